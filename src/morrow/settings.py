@@ -1,0 +1,132 @@
+"""Every setting, with its default, and the TOML file that can hold any of them."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from morrow.errors import InputError, listing, quote
+from morrow.files import PathLike
+
+DEFAULT_ENCODER = "ibm-granite/granite-embedding-107m-multilingual"
+
+
+def _within(default: float | None, low: float, high: float = 1e6) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The names are those of the command's flags, of Python's keywords and of a config file's keys."""
+
+    # Reading
+    text_col: tuple[str, ...] = ()
+    label_col: str | None = None
+    time_col: str | None = None
+    id_col: str | None = None
+    period_col: str | None = None
+    date_format: str | None = None
+    label_map: str | Mapping[str, str | None] | None = None
+    task: Literal["label", "spans", "both"] | None = None
+
+    # Time
+    period: Literal["day", "week", "month", "quarter", "year"] | None = None  # month, unless already read
+    folds: int = _within(6, 1)
+    gap: int = _within(0, 0, 1000)
+    until: str | None = None
+    target: str | None = None
+    min_rows: int = _within(30, 1)  # labelled rows that a period needs to be a fold
+
+    # Learning
+    learner: Literal["auto", "frozen"] = "auto"
+    encoder: str = DEFAULT_ENCODER
+    strategy: str = "auto"
+    strategies: tuple[str, ...] = ()
+    metric: Literal["semer", "error", "accuracy", "macro-f1"] = "semer"
+    seed: int = _within(0, 0, 2**32 - 1)
+    max_length: int = _within(256, 8, 8192)  # word pieces that the encoder reads
+
+    # Strategies
+    weight: float = _within(2.0, 1, 1000)
+    half_life: float | None = _within(None, 0.01)  # periods
+    window: int | None = _within(None, 1)  # periods
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value = _conform(each.name, getattr(self, each.name), each.type)
+            low, high = each.metadata.get("range", (None, None))
+            if low is not None and value is not None and not low <= value <= high:
+                raise InputError(f"{_flag(each.name)} is {value}. Give a number from {low:g} to {high:,.0f}.")
+            object.__setattr__(self, each.name, value)
+
+    @classmethod
+    def of(cls, config: PathLike | None = None, defaults: Mapping[str, Any] = {}, **options: Any) -> "Settings":
+        """The defaults, overridden by a config file, overridden by the options that are not None."""
+        given = _known(options, "")
+        return cls(**{**defaults, **(_load(Path(config)) if config else {}), **given})
+
+    def to_dict(self) -> dict[str, Any]:
+        """What is set, ready for TOML or JSON."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in values.items()
+            if value not in (None, (), {})
+        }
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _known(options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    names = [each.name for each in fields(Settings)]
+    known = {name.replace("-", "_"): value for name, value in options.items() if value is not None}
+    for name in known:
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, 1, 0)[0]
+            raise InputError(f"{where}{quote(name)} is not a setting. The nearest is {nearest!r}.")
+    return known
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        options = _known(tomllib.loads(path.read_text("utf-8-sig")), f"{path}: ")
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path} cannot be read as a TOML config ({error}). Correct it.") from None
+    if isinstance(options.get("label_map"), str):
+        options["label_map"] = path.parent / options["label_map"]
+    return options
+
+
+def _conform(name: str, value: Any, kind: Any) -> Any:
+    """The value as its field's type, where that takes no guess."""
+    kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    first = kinds[0]
+    if isinstance(value, os.PathLike) or (first is str and type(value) is int):
+        value = str(value)
+    elif name in ("until", "target") and hasattr(value, "isoformat"):
+        value = value.isoformat()[:10]
+    elif hasattr(value, "item"):
+        value = value.item()
+    if value is None and type(None) in kinds:
+        return None
+    if get_origin(first) is Literal:
+        if str(value).lower() not in get_args(first):
+            raise InputError(f"{_flag(name)} cannot be {quote(value)}. Use one of {listing(get_args(first))}.")
+        return value.lower()
+    if get_origin(first) is tuple:
+        if isinstance(value, str):
+            value = [part.strip() for part in value.split(",")] if name == "strategies" else [value]
+        if isinstance(value, list | tuple):
+            return tuple(dict.fromkeys(map(str, value)))
+    elif first is float and type(value) is int:
+        return float(value)
+    elif type(value) is first or (name == "label_map" and isinstance(value, Mapping)):
+        return value
+    wanted = {int: "a whole number", float: "a number", str: "text"}.get(first, "a list")
+    raise InputError(f"{_flag(name)} cannot be {quote(value)}. Give {wanted}.")
