@@ -1,0 +1,1 @@
+"""The corpus, its periods, and the readers that make it."""

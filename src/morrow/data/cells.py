@@ -1,0 +1,35 @@
+"""One cell's value as a text or as a label."""
+
+import re
+import unicodedata
+from typing import Any
+
+from morrow.data.table import is_blank
+from morrow.errors import InputError, quote
+
+MAX_TEXT = 100_000  # characters
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WRITTEN_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")
+
+
+def as_text(cell: Any) -> str:
+    """Half an emoji, as left by a cut-off export, becomes U+FFFD; offsets stay as they are."""
+    if not isinstance(cell, str):
+        if isinstance(cell, list | tuple | dict | bytes):
+            raise InputError(f"found {quote(cell)} as the text. Give plain text.")
+        return "" if is_blank(cell) else str(cell)
+    if len(cell) > MAX_TEXT:
+        raise InputError(f"the text has {len(cell):,} characters. Cut it to {MAX_TEXT:,} or fewer.")
+    return cell if cell.isascii() else _SURROGATE.sub("\ufffd", cell)
+
+
+def as_label(cell: Any) -> str | None:
+    """None for a blank. `01`, `1` and `NA` stay distinct strings."""
+    if isinstance(cell, list | tuple | set | dict) or (isinstance(cell, str) and _WRITTEN_LIST.fullmatch(cell)):
+        raise InputError(f"found the labels {quote(cell)}. Multi-label data is not supported: keep one a row.")
+    if is_blank(cell):
+        return None
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # a frame turns whole numbers into floats once one is missing
+    return unicodedata.normalize("NFC", as_text(cell).strip())

@@ -1,0 +1,61 @@
+"""Which column is the text, the label, the time."""
+
+from collections.abc import Mapping, Sequence
+
+from morrow.data.table import Table, plain
+from morrow.errors import InputError, listing, quote
+
+USUAL_NAMES = {
+    "text": "text utterance sentence message query body content title subject description tweet comment",
+    "label": "label labels intent category class topic queue",
+    "time": "time date timestamp datetime created created_at created_on created_utc created_date",
+    "id": "id",
+    "period": "period",
+    "spans": "spans",
+    "tokens": "tokens",
+    "tags": "tags ner_tags",
+}
+_USUAL = {role: {plain(name) for name in names.split()} for role, names in USUAL_NAMES.items()}
+ALL_USUAL = frozenset().union(*_USUAL.values())
+
+
+def find_columns(
+    table: Table, roles: Sequence[str], asked: Mapping[str, Sequence[str]], hints: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """The columns for each role that has any.
+
+    What the user `asked` for must be there. `hints`, the columns that a model was trained from, count
+    where they are all there. Otherwise a usual name decides, unless two fit.
+    """
+    found = {role: [_named(table, name, role) for name in asked[role]] for role in roles if asked.get(role)}
+    present = set(map(plain, table.columns))
+    for role in roles:
+        if role not in found and hints.get(role) and present >= set(map(plain, hints[role])):
+            found[role] = [_named(table, name, role) for name in hints[role]]
+    taken = {name for names in found.values() for name in names}
+    for role in roles:
+        if role in found or (role == "period" and "time" in found) or (role == "tags" and "tokens" not in found):
+            continue
+        fits = [name for name in table.columns if plain(name) in _USUAL[role] and name not in taken]
+        if len(fits) > 1:
+            both = f", or give --{role}-col once for each to join them" if role == "text" else ""
+            raise InputError(
+                f"{table.source}: the columns {listing(fits)} could each be the {role}. "
+                f"Choose one with --{role}-col{both}."
+            )
+        if fits:
+            found[role] = fits
+    return found
+
+
+def missing(source: str, role: str, columns: Sequence[str]) -> InputError:
+    return InputError(f"{source} has no {role} column among {listing(columns, 20)}. Name it with --{role}-col.")
+
+
+def _named(table: Table, name: str, role: str) -> str:
+    fits = [name] if name in table.columns else [each for each in table.columns if plain(each) == plain(name)]
+    if len(fits) != 1:
+        raise InputError(
+            f"{table.source} has no column {quote(name)}. Give --{role}-col one of {listing(table.columns, 20)}."
+        )
+    return fits[0]

@@ -1,0 +1,111 @@
+"""The corpus: rows of text, each of which may have a label, spans and a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morrow.data.periods import NO_PERIOD, Calendar
+
+_COLUMNS = ("rows", "ids", "texts", "labels", "spans", "times", "periods")
+
+
+class Span(NamedTuple):
+    """A labelled stretch of a text. Offsets count code points, and `end` is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+
+def objects(values: Sequence[Any]) -> np.ndarray:
+    """A one-dimensional array of Python objects, whatever they are."""
+    return np.fromiter(values, object, len(values))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Corpus:
+    """Columns of equal length. Never changed in place."""
+
+    source: str
+    rows: np.ndarray  # position in the input, from 0
+    ids: np.ndarray  # None without an id
+    texts: np.ndarray
+    labels: np.ndarray  # None where unlabelled
+    spans: np.ndarray  # tuples of Span; None where spans were not annotated
+    times: np.ndarray  # UTC; NaT without a time
+    periods: np.ndarray  # NO_PERIOD where other rows have one and this has none
+    calendar: Calendar
+    columns: dict[str, list[str]] = field(default_factory=dict)  # the input's columns, by role
+    header: tuple[str, ...] = ()  # all of the input's columns
+    label_map: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what was skipped or left out, counted
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {len(self):,} rows from {self.source}>"
+
+    def take(self, which: np.ndarray | slice) -> "Corpus":
+        """Some of the rows."""
+        return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
+
+    def noting(self, note: str) -> "Corpus":
+        return replace(self, notes=(*self.notes, note))
+
+    def with_default_time(self, time: np.datetime64) -> "Corpus":
+        return replace(self, times=np.where(np.isnat(self.times), time, self.times))
+
+    @property
+    def task(self) -> str:
+        """What there is to learn."""
+        return "label" if not self.has_spans else "both" if self.label_names else "spans"
+
+    @cached_property
+    def label_names(self) -> list[str]:
+        return sorted(set(self.labels) - {None})
+
+    @cached_property
+    def slot_names(self) -> list[str]:
+        return sorted({span.label for spans in self.spans for span in spans or ()})
+
+    @property
+    def has_spans(self) -> bool:
+        """Whether any row was annotated with spans, even with none."""
+        return any(spans is not None for spans in self.spans)
+
+    @cached_property
+    def label_codes(self) -> np.ndarray:
+        """Each row's place in `label_names`; -1 where unlabelled."""
+        return codes(self.labels, self.label_names)
+
+    @cached_property
+    def period_sizes(self) -> dict[int, int]:
+        """Rows in each period that has any, oldest first."""
+        periods, sizes = np.unique(self.periods[self.periods != NO_PERIOD], return_counts=True)
+        return dict(zip(periods.tolist(), sizes.tolist(), strict=True))
+
+    @cached_property
+    def ends_in_stub(self) -> bool:
+        """Whether the last period has only just begun.
+
+        Its rows must stop in its first half, and it must have under half the reach and half the rows
+        of the periods before it. So data that is always dated to the first of the month has no stub.
+        """
+        recent = list(self.period_sizes)[-7:]
+        if not self.calendar.dated or len(recent) < 2:
+            return False
+        last_times = np.array([self.times[self.periods == period].max() for period in recent])
+        starts, ends = self.calendar.start(np.array(recent)), self.calendar.start(np.array(recent) + 1)
+        reach = (last_times - starts) / (ends - starts)
+        sizes = [self.period_sizes[period] for period in recent]
+        return bool(reach[-1] < np.median(reach[:-1]) / 2 and sizes[-1] < np.median(sizes[:-1]) / 2)
+
+
+def codes(values: Sequence[Any] | np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Each value's place in `names`, or -1."""
+    place = {name: index for index, name in enumerate(names)}
+    return np.fromiter((place.get(value, -1) for value in values), np.int64, len(values))

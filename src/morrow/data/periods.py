@@ -1,0 +1,95 @@
+"""Periods: how times become whole numbers that count days, weeks, months, quarters or years."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from morrow.data.times import stretch
+from morrow.errors import InputError, listing, quote
+
+NO_PERIOD = np.iinfo(np.int64).min
+"""The period of a row without a time."""
+
+_PER_YEAR = {"day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+_SEASONS = {"day": 12, "week": 52, "month": 12, "quarter": 4}
+# Each kind as a run of NumPy units: the unit, how many of them, and where the runs begin.
+_UNITS = {"day": ("D", 1, 0), "week": ("D", 7, -3), "month": ("M", 1, 0), "quarter": ("M", 3, 0)}
+_UNITS["year"] = ("Y", 1, 0)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Numbers periods so that a difference is an age, whether or not the periods between have rows.
+
+    `kind` is a length of time in UTC (weeks are ISO weeks), `named` for the ordered `names`, or
+    `none` for data without times, which is all in period 0.
+    """
+
+    kind: str
+    names: tuple[str, ...] = ()
+
+    @property
+    def dated(self) -> bool:
+        return self.kind in _UNITS
+
+    @property
+    def unit(self) -> str:
+        """The word for one period, in a sentence."""
+        return self.kind if self.dated else "period"
+
+    @property
+    def per_year(self) -> int:
+        """Periods in a year. Named periods count as years."""
+        return _PER_YEAR.get(self.kind, 1)
+
+    @property
+    def seasons(self) -> int:
+        """How many positions a year has; 0 where there is no season."""
+        return _SEASONS.get(self.kind, 0)
+
+    def periods(self, times: np.ndarray) -> np.ndarray:
+        """The period of each time."""
+        unit, length, origin = _UNITS[self.kind]
+        units = times.astype(f"datetime64[{unit}]").astype(np.int64)
+        return np.where(np.isnat(times), NO_PERIOD, (units - origin) // length)
+
+    def start(self, periods: np.ndarray | int) -> np.ndarray:
+        """The first instant of each period."""
+        unit, length, origin = _UNITS[self.kind]
+        units = np.asarray(np.asarray(periods) * length + origin)
+        return units.astype(f"datetime64[{unit}]").astype("datetime64[us]")
+
+    def season(self, periods: np.ndarray | int) -> np.ndarray:
+        """Each period's position in the year, from 0. A day's position is its month."""
+        if not self.seasons:
+            return np.zeros_like(periods)
+        if self.kind == "week":
+            thursday = self.start(periods).astype("datetime64[D]") + 3
+            return np.minimum((thursday - thursday.astype("datetime64[Y]")).astype(np.int64) // 7, 51)
+        return self.start(periods).astype("datetime64[M]").astype(np.int64) % 12 * self.seasons // 12
+
+    def name(self, period: int) -> str:
+        """`2024-03-05`, `2024-W10`, `2024-03`, `2024-Q1`, `2024`, or the period's own name."""
+        if self.kind == "none":
+            return "all"
+        if self.kind == "named":
+            return self.names[period] if period < len(self.names) else "next"
+        day: date = self.start(period).item().date()
+        return {
+            "day": day.isoformat(),
+            "week": f"{day:%G-W%V}",
+            "month": f"{day:%Y-%m}",
+            "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
+            "year": str(day.year),
+        }[self.kind]
+
+    def find(self, name: str, flag: str) -> int:
+        """The period that a user named with `flag`."""
+        if self.dated:
+            return int(self.periods(np.asarray(stretch(name, flag)[0])))
+        if name in self.names:
+            return self.names.index(name)
+        if self.kind == "none":
+            raise InputError(f"{flag} needs rows with times. Name their column with --time-col.")
+        raise InputError(f"{flag} {quote(name)} is not a period of the data. Use one of {listing(self.names)}.")

@@ -1,0 +1,64 @@
+"""Parquet, and tables in memory: pandas, Polars, Arrow, Hugging Face datasets, lists of mappings."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from morrow.data.table import Table
+from morrow.errors import InputError
+
+
+def read_parquet(raw: bytes, source: str, expected: Collection[str]) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(pa.BufferReader(raw)).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source} cannot be read as Parquet ({error}). Export it again.") from None
+    return Table(source, table.to_pydict(), list(range(1, table.num_rows + 1)))
+
+
+def read_frame(data: Any) -> Table:
+    """Rows are numbered from 0 in messages, as Python counts them."""
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        return Table.of_records("the data", dict(enumerate(data)), "row")
+    library = type(data).__module__.partition(".")[0]
+    if library == "pandas" and data.ndim == 2:
+        columns = _pandas_columns(data)
+    elif library == "polars" and hasattr(data, "to_dict"):
+        columns = data.to_dict(as_series=False)
+    elif library == "datasets" and hasattr(data, "to_dict"):
+        columns = {name: _names(cells, data.features[name]) for name, cells in data.to_dict().items()}
+    elif hasattr(data, "to_pydict"):
+        columns = data.to_pydict()
+    else:
+        raise InputError(
+            f"Cannot read a {type(data).__name__}. Give a path, a pandas or Polars frame, "
+            "one split of a Hugging Face dataset, or a list of dicts."
+        )
+    return Table("the data", columns, list(range(len(next(iter(columns.values()), [])))))
+
+
+def _pandas_columns(frame: Any) -> dict[str, list[Any]]:
+    if frame.columns.has_duplicates:
+        raise InputError("The data has two columns of one name. Rename one.")
+    if frame.index.dtype.kind == "M" and frame.index.name is None:
+        frame = frame.rename_axis("time")
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    cells = frame.astype(object).where(frame.notna(), None)
+    return {
+        str(name): [cell.tolist() if hasattr(cell, "tolist") else cell for cell in column.tolist()]
+        for name, column in cells.items()
+    }
+
+
+def _names(cells: Any, feature: Any) -> Any:
+    """A dataset stores class labels as numbers, and -1 for none."""
+    if cells is None:
+        return None
+    if hasattr(feature, "int2str"):
+        return [None if cell is None or cell < 0 else feature.names[cell] for cell in cells]
+    if hasattr(getattr(feature, "feature", None), "int2str"):
+        return [_names(cell, feature.feature) for cell in cells]
+    return cells

@@ -1,0 +1,100 @@
+"""Spans from the forms in which rows carry them: offsets, or tokens with tags."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+from morrow.data.corpus import Span
+from morrow.data.table import is_blank
+from morrow.errors import InputError, quote
+
+
+def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
+    """From `[{"start": 5, "end": 12, "label": "artist"}]`. White space at a span's ends is left out."""
+    spans = []
+    for item in as_list(cell, "spans"):
+        parts = [item.get(key) for key in Span._fields] if isinstance(item, Mapping) else item
+        start, end, label = parts if isinstance(parts, list | tuple) and len(parts) == 3 else (None,) * 3
+        if type(start) is not int or type(end) is not int or is_blank(label):
+            raise InputError(f'found the span {quote(item)}. Write {{"start": 5, "end": 12, "label": "artist"}}.')
+        if not 0 <= start < end <= len(text) or not text[start:end].strip():
+            raise InputError(
+                f"the span {start}..{end} covers nothing, or lies outside a text of {len(text)} characters. "
+                "Count code points from 0, with the end exclusive."
+            )
+        if isinstance(item, Mapping) and item.get("text") not in (None, text[start:end]):
+            raise InputError(
+                f"the span {start}..{end} covers {quote(text[start:end])}, not {quote(item['text'])}. "
+                "Count code points, not bytes or UTF-16 units."
+            )
+        spans.append(_trimmed(text, Span(start, end, str(label).strip())))
+    spans = sorted(set(spans))
+    for first, second in pairwise(spans):
+        if second.start < first.end:
+            raise InputError(
+                f"the spans {first.start}..{first.end} and {second.start}..{second.end} overlap. Keep one."
+            )
+    return tuple(spans)
+
+
+def from_tags(text: str, tokens: Sequence[str], tags: Sequence[str]) -> tuple[str, tuple[Span, ...]]:
+    """The text and its spans. Where the tokens do not spell `text`, they are joined with spaces instead."""
+    if len(tokens) != len(tags):
+        raise InputError(f"{len(tokens)} tokens but {len(tags)} tags. Give one tag for each token.")
+    starts = _find_tokens(text, tokens)
+    if starts is None:
+        text, starts = " ".join(tokens), [0, *accumulate(len(token) + 1 for token in tokens)]
+    spans = [Span(starts[first], starts[last] + len(tokens[last]), name) for first, last, name in chunks(tags)]
+    return text, tuple(_trimmed(text, span) for span in spans if text[span.start : span.end].strip())
+
+
+def chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """The first position, last position and name of each run in IO, BIO, BIOES or BILOU tags."""
+    first, current = 0, ""
+    for place, tag in enumerate([*tags, "O"]):
+        prefix, name = ("O", "") if tag == "O" else (tag[:1], tag[2:])
+        if tag != "O" and not (prefix in "BIESLU" and tag[1:2] in ("-", "_") and name):
+            raise InputError(f"found the tag {quote(tag)}. Write tags as O, B-name and I-name.")
+        if current and (name != current or prefix in "BSU"):
+            yield first, place - 1, current
+            current = ""
+        if not current:
+            first, current = place, name
+        if prefix in "ELSU":
+            yield first, place, current
+            current = ""
+
+
+def as_list(cell: Any, what: str) -> list[Any]:
+    """A list, or one that a table holds as JSON; tokens and tags may also be separated by spaces."""
+    if isinstance(cell, str):
+        try:
+            parsed = json.loads(cell)
+        except (ValueError, RecursionError):
+            parsed = None
+        if isinstance(parsed, list):
+            return parsed
+        if what != "spans" and not cell.startswith(("['", '["')):
+            return cell.split()
+    if not isinstance(cell, list | tuple):
+        raise InputError(f"found {quote(cell)} as the {what}. Write them as a JSON list.")
+    return list(cell)
+
+
+def _find_tokens(text: str, tokens: Sequence[str]) -> list[int] | None:
+    """Where each token starts, if nothing but white space lies between them."""
+    starts, end = [], 0
+    for token in tokens:
+        start = text.find(token, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        starts.append(start)
+        end = start + len(token)
+    return None if text[end:].strip() else starts
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    covered = text[span.start : span.end]
+    start = span.end - len(covered.lstrip())
+    return Span(start, start + len(covered.strip()), span.label)

@@ -1,0 +1,165 @@
+"""Reading times as people write them. Everything becomes UTC; a time without a zone is taken as UTC."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from morrow.errors import InputError, quote
+
+_EPOCH = datetime(1970, 1, 1)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_MICROSECOND = timedelta(microseconds=1)
+_NOT_A_TIME = np.iinfo(np.int64).min
+_YEARS = range(1500, 2201)
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
+
+_NUMBER = re.compile(r"(\d+)(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?!\d)(.*))?")
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
+_ANY_ORDER = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
+_ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # where y, m, d stand
+
+
+def parse_times(values: Sequence[Any], date_format: str | None, where: Callable[[int], str]) -> tuple[np.ndarray, str]:
+    """Read a column of times, and say which order of day and month it has, if that was in question.
+
+    Blanks become NaT. `where` names a row for a message.
+    """
+    cells = [value if isinstance(value, date) else _text(value) for value in values]
+    first_row = dict(zip(reversed(cells), range(len(cells) - 1, -1, -1), strict=True))
+    texts = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
+    order = "" if date_format else _settle_order(texts, lambda text: where(first_row[text]))
+    read = (lambda text: datetime.strptime(text, date_format)) if date_format else partial(_read, order=order)
+
+    stamps: dict[Any, int] = {"": _NOT_A_TIME}
+    for row, cell in enumerate(cells):
+        if cell in stamps:
+            continue
+        try:
+            stamps[cell] = _microseconds(read(cell) if isinstance(cell, str) else cell)
+        except (ValueError, OverflowError, Warning, re.error):
+            wanted = f"with --date-format {date_format!r}" if date_format else "as a date"
+            raise InputError(
+                f"{where(row)}: cannot read {quote(cell)} {wanted}. Correct it (2024-03-31 always works), "
+                "or give the column's spelling, as in --date-format '%d/%m/%Y'."
+            ) from None
+    return np.array([stamps[cell] for cell in cells], np.int64).view("datetime64[us]"), order
+
+
+def stretch(name: str, flag: str) -> tuple[np.datetime64, np.datetime64]:
+    """The start and the exclusive end of a year, quarter, month, week or day that a user named."""
+    shapes = [(r"\d{4}", "M", 12), (_QUARTER.pattern, "M", 3), (r"\d{4}-\d\d?", "M", 1), (r"\d{4}-?W\d\d", "D", 7)]
+    for shape, unit, length in [*shapes, (r"\d{4}-\d\d-\d\d", "D", 1)]:
+        if re.fullmatch(shape, name.upper()):
+            try:
+                start = np.datetime64(_read(name.upper(), ""), "us")
+            except ValueError:
+                break
+            return start, (start.astype(f"datetime64[{unit}]") + length).astype("datetime64[us]")
+    raise InputError(
+        f"{flag} {quote(name)} is not a period. Write it as 2024, 2024-Q1, 2024-03, 2024-W10 or 2024-03-05."
+    )
+
+
+def _text(value: Any) -> str:
+    text = str(value).strip()
+    return "" if text.lower() in _BLANKS else text
+
+
+def _microseconds(time: date) -> int:
+    if not isinstance(time, datetime):
+        time = datetime(time.year, time.month, time.day)
+    if time.year not in _YEARS:
+        raise ValueError(time)
+    if time.tzinfo:
+        time = time.astimezone(UTC).replace(tzinfo=None)
+    return (time - _EPOCH) // _MICROSECOND
+
+
+def _settle_order(texts: list[str], where: Callable[[str], str]) -> str:
+    """The one order of day, month and year that fits every date such as 03/04/2024 in the column."""
+    parts = {match.groups()[:3]: text for text in reversed(texts) if (match := _ANY_ORDER.fullmatch(text))}
+    fitting = list(_ORDERS)
+    for numbers, text in reversed(parts.items()):
+        fits = [order for order in _ORDERS if _date(numbers, order)]
+        if fits and not set(fits) & set(fitting):
+            raise InputError(
+                f"{where(text)}: {quote(text)} is written {fits[0]}, but other rows are written {fitting[0]}. "
+                "Write all dates one way."
+            )
+        fitting = [order for order in fitting if order in fits or not fits]
+    for numbers, text in parts.items():
+        if len({_date(numbers, order) for order in fitting}) > 1:
+            raise InputError(
+                f"{where(text)}: {quote(text)} may be {' or '.join(fitting)}, and no other row settles it. "
+                "Give the spelling, as in --date-format '%d/%m/%Y' or '%m/%d/%Y'."
+            )
+    return fitting[0] if parts else ""
+
+
+def _date(numbers: tuple[str, ...], order: str) -> date | None:
+    year, month, day = (numbers[place] for place in _ORDERS[order])
+    if len(year) == 1:
+        return None
+    try:
+        found = date(datetime.strptime(year, "%y").year if len(year) == 2 else int(year), int(month), int(day))
+    except ValueError:
+        return None
+    # 28/04/24 is not in 2028 as long as that is years away: rows come from the past.
+    return None if order == "year first" and found.year > date.today().year + 1 else found
+
+
+def _read(text: str, order: str) -> datetime:
+    if match := _NUMBER.fullmatch(text):
+        return _number(text, match)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    if match := _QUARTER.fullmatch(text):
+        return datetime(int(match[1]), 3 * int(match[2]) - 2, 1)
+    if match := _YEAR_FIRST.fullmatch(text):
+        text = f"{date(int(match[1]), int(match[2]), int(match[3] or 1))}{match[4] or ''}"
+    elif match := _ANY_ORDER.fullmatch(text):
+        if not (day := _date(match.groups()[:3], order)):
+            raise ValueError(text)
+        text = f"{day}{match[4]}"
+    elif not (re.search(r"[^\W\d]{3}", text) or re.fullmatch(r"\d\d?[-/.]\d{4}", text)):
+        raise ValueError(text)  # numbers in an order that only a guess could settle
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _free_form(text)
+
+
+def _number(text: str, match: re.Match[str]) -> datetime:
+    """A bare year, a spreadsheet's day number, digits such as 20240131, or a count since 1970."""
+    if match[3] and len(match[2] or "") < 8:
+        raise ValueError(text)  # a spreadsheet has rounded it to 1.7E+09
+    value = float(text)
+    digits = str(int(value))
+    if len(digits) == 5:
+        return _SPREADSHEET_EPOCH + timedelta(days=value)
+    shape = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(len(digits))
+    if shape and value.is_integer() and (len(digits) < 12 or digits[:2] in ("19", "20")):
+        return datetime.strptime(digits, shape)
+    if len(digits) in (9, 10, 12, 13, 15, 16, 18, 19):
+        return _EPOCH + timedelta(seconds=value / 1000 ** (len(digits) // 3 - 3))
+    raise ValueError(text)
+
+
+def _free_form(text: str) -> datetime:
+    """Month names, 12-hour clocks and zones. The text must give the year and the month itself."""
+    from dateutil import parser
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # an unknown zone would be taken as UTC
+        time = parser.parse(text, default=datetime(1, 1, 1))
+        if time.month == 1 and parser.parse(text, default=datetime(1, 3, 1)).month != 1:
+            raise ValueError(text)
+    return time
