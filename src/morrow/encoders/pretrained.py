@@ -1,0 +1,104 @@
+"""Opens a Hugging Face encoder in PyTorch, with its own tokenizer, length limit and pooling."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import load_file
+from tokenizers import Tokenizer, normalizers
+from torch import Tensor, nn
+
+from morrow.errors import InputError
+
+
+def _weighted_mean(states: Tensor) -> Tensor:
+    weights = torch.ones_like(states[:, :, :1]).cumsum(1)
+    return (states * weights).sum(1) / weights.sum(1)
+
+
+# By sentence-transformers' name: its older config key, and the pooling of unpadded [batch, pieces, width].
+_POOLINGS: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
+    "cls": ("cls_token", lambda states: states[:, 0]),
+    "max": ("max_tokens", lambda states: states.amax(1)),
+    "mean": ("mean_tokens", lambda states: states.mean(1)),
+    "mean_sqrt_len_tokens": (
+        "mean_sqrt_len_tokens",
+        lambda states: states.sum(1) / torch.ones_like(states).sum(1).sqrt(),
+    ),
+    "weightedmean": ("weightedmean_tokens", _weighted_mean),
+    "lasttoken": ("lasttoken", lambda states: states[:, -1]),
+}
+
+
+def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]:
+    """The network in fp32, its tokenizer, and the most pieces that it may read. No code in the folder runs."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        kind = transformers.AutoModelForTextEncoding if config.is_encoder_decoder else transformers.AutoModel
+        network = kind.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+        wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
+    except Exception as error:  # transformers has no error type of its own
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"The encoder in {folder} cannot be opened ({reason}). Give another --encoder.") from None
+    if tokenizer.get_vocab_size() <= len(wrapper.all_special_tokens):
+        raise InputError(f"The encoder in {folder} has no tokenizer. Save its tokenizer into the same folder.")
+    own = _json(folder / "sentence_bert_config.json", {})
+    if own.get("do_lower_case"):
+        steps = [normalizers.Lowercase(), tokenizer.normalizer]
+        tokenizer.normalizer = normalizers.Sequence([step for step in steps if step])
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    positions = getattr(config, "max_position_embeddings", max_length) - first_position(network)
+    limits = [max_length, positions, wrapper.model_max_length, own.get("max_seq_length") or max_length]
+    return network.eval(), tokenizer, min(limit for limit in limits if limit > 0)
+
+
+def first_position(network: Any) -> int:
+    """RoBERTa and its kin count positions from just after the padding id."""
+    padding = getattr(getattr(network, "embeddings", None), "padding_idx", None)
+    return 0 if padding is None else padding + 1
+
+
+class SentenceEncoder(nn.Module):
+    """The network with the pooling and dense layers that its folder names; mean pooling if it names none."""
+
+    def __init__(self, network: nn.Module, folder: Path) -> None:
+        super().__init__()
+        self.network = network
+        self.poolings = ["mean"]
+        self.after = nn.Sequential()
+        for module in _json(folder / "modules.json", []):
+            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
+            config = _json(place / "config.json", {})
+            if kind == "Pooling":
+                older = [name for name, (key, _) in _POOLINGS.items() if config.get(f"pooling_mode_{key}")]
+                modes = config.get("pooling_mode") or older or "mean"
+                self.poolings = [modes] if isinstance(modes, str) else list(modes)
+            elif kind == "Dense":
+                self.after.extend(_dense(place, config))
+            elif kind not in ("Transformer", "Normalize"):
+                raise InputError(f"The encoder in {folder} has a {kind} module. Give an --encoder without one.")
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """[batch, pieces] of equal length, so without padding, to unit vectors [batch, width]."""
+        states = self.network(input_ids=ids).last_hidden_state
+        pooled = torch.cat([_POOLINGS[name][1](states) for name in self.poolings], dim=1)
+        return nn.functional.normalize(self.after(pooled), dim=1)
+
+
+def _dense(place: Path, config: dict[str, Any]) -> list[nn.Module]:
+    layer = nn.Linear(config["in_features"], config["out_features"], config.get("bias", True))
+    file = place / "model.safetensors"
+    weights = load_file(file) if file.exists() else torch.load(place / "pytorch_model.bin", weights_only=True)
+    layer.load_state_dict({name.removeprefix("linear."): value for name, value in weights.items()})
+    return [layer, getattr(nn, config.get("activation_function", "Tanh").rpartition(".")[2])()]
+
+
+def _json(path: Path, default: Any) -> Any:
+    return json.loads(path.read_bytes()) if path.exists() else default
