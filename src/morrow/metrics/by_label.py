@@ -1,0 +1,39 @@
+"""Precision, recall and F1 for each label and each slot."""
+
+from collections import Counter
+from typing import Any
+
+from morrow.metrics.scores import METRICS, Outcomes, places
+
+
+def by_label(outcomes: Outcomes) -> list[dict[str, Any]]:
+    """Commonest first. With spans, each label also has the SemER and exact match of its rows."""
+    rows = outcomes.take(outcomes.labelled)
+    table = _table(Counter(rows.labels), Counter(rows.predicted), Counter(rows.labels[~rows.wrong]))
+    if rows.tagged.any():
+        for line in table:
+            own = rows.take(rows.labels == line["label"])
+            line.update({name: METRICS[name].score(own) for name in ("semer", "exact-match")})
+    return table
+
+
+def by_slot(outcomes: Outcomes) -> list[dict[str, Any]]:
+    rows = outcomes.take(outcomes.tagged)
+    counts: list[Counter] = [Counter(), Counter(), Counter()]
+    for truth, guess in zip(map(places, rows.spans), map(places, rows.predicted_spans), strict=True):
+        for counter, spans in zip(counts, (truth, guess, truth & guess), strict=True):
+            counter.update(name for _, _, name in spans)
+    return _table(*counts)
+
+
+def _table(true: Counter, guessed: Counter, hits: Counter) -> list[dict[str, Any]]:
+    return [
+        {
+            "label": name,
+            "rows": true[name],
+            "precision": hits[name] / guessed[name] if guessed[name] else None,
+            "recall": hits[name] / true[name] if true[name] else None,
+            "f1": 2 * hits[name] / (true[name] + guessed[name]),
+        }
+        for name in sorted({*true, *guessed} - {None}, key=lambda name: (-true[name], name))
+    ]

@@ -1,0 +1,63 @@
+"""Paired bootstrap intervals. Rows arrive in bursts, so periods are resampled first, and then their rows."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from morrow.metrics.scores import Metric, Outcomes, ratio
+
+DRAWS = 2000
+LEVEL = 0.95
+
+
+class Change(NamedTuple):
+    """A candidate's score less the baseline's, with an interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def verdict(self, metric: Metric) -> str:
+        """`better` or `worse` if the interval leaves out zero, else `noise`."""
+        if self.low <= 0 <= self.high:
+            return "noise"
+        return "better" if (self.value < 0) == metric.lower_is_better else "worse"
+
+
+def paired_changes(
+    metric: Metric, baseline: Outcomes, candidates: Mapping[str, Outcomes], periods: np.ndarray, seed: int
+) -> dict[str, Change]:
+    """Each candidate against the baseline on the same rows. The intervals hold for all candidates at once.
+
+    Their width comes from the largest standardised deviation in each draw, so trying more candidates
+    does not make a lucky one more likely to pass.
+    """
+    tallies = [part for outcomes in (baseline, *candidates.values()) for part in metric.tally(outcomes)]
+    stacked = sparse.hstack(tallies, format="csr")
+    sums = np.vstack([stacked.sum(axis=0), _resampled_sums(stacked, periods, np.random.default_rng(seed))])
+    parts = np.split(sums, np.cumsum([part.shape[1] for part in tallies])[:-1], axis=1)
+    values = np.array([ratio(*pair) for pair in zip(parts[::2], parts[1::2], strict=True)])
+    changes = np.nan_to_num(values[1:] - values[0])  # [candidates, observed and then draws]
+    observed, deviations = changes[:, 0], changes[:, 1:] - changes[:, :1]
+    spread = np.sqrt((deviations**2).mean(axis=1))
+    largest = np.abs(deviations / np.maximum(spread, 1e-12)[:, None]).max(axis=0, initial=0)
+    margins = np.quantile(largest, LEVEL) * spread
+    return {
+        name: Change(float(value), float(value - margin), float(value + margin))
+        for name, value, margin in zip(candidates, observed, margins, strict=True)
+    }
+
+
+def _resampled_sums(rows: sparse.csr_array, periods: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """[draws, columns]. Equal rows are drawn together, so the time depends on how many differ."""
+    distinct = np.unique(periods)
+    times_drawn = random.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), DRAWS)
+    signatures = rows @ random.random(rows.shape[1])
+    sums = np.zeros((DRAWS, rows.shape[1]))
+    for period, times in zip(distinct, times_drawn.T, strict=True):
+        inside = np.flatnonzero(periods == period)
+        _, first, sizes = np.unique(signatures[inside], return_index=True, return_counts=True)
+        sums += random.multinomial(times * len(inside), sizes / len(inside)) @ rows[inside[first]]
+    return sums

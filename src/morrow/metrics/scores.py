@@ -1,0 +1,164 @@
+"""Every metric, as ratios of sums over rows, so that one bootstrap serves them all."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from morrow.data.corpus import Corpus, codes
+from morrow.errors import InputError, listing
+
+SpanRecord = Mapping[str, Any]  # start, end, label and text
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Truth beside prediction. A row's label or spans are None where they were not annotated."""
+
+    labels: np.ndarray
+    predicted: np.ndarray
+    spans: np.ndarray
+    predicted_spans: np.ndarray
+
+    @classmethod
+    def of(cls, table: Any) -> "Outcomes":
+        """From a table of predictions: a data frame, or a mapping of columns."""
+
+        def column(name: str) -> np.ndarray:
+            cells = table[name] if name in table else [None] * len(table["label"])
+            return np.fromiter((None if isinstance(cell, float) else cell for cell in cells), object, len(cells))
+
+        return cls(*map(column, ("label", "predicted", "spans", "predicted_spans")))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, which: np.ndarray) -> "Outcomes":
+        return Outcomes(self.labels[which], self.predicted[which], self.spans[which], self.predicted_spans[which])
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return _present(self.labels)
+
+    @property
+    def tagged(self) -> np.ndarray:
+        return _present(self.spans)
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.labelled & (self.labels != self.predicted)
+
+    def per_tagged_row(self, measure: Callable[[Any, Any], int]) -> np.ndarray:
+        """`measure` of each row's true and predicted spans; 0 where it has no true ones to go by."""
+        values = np.zeros(len(self))
+        for row in np.flatnonzero(self.tagged):
+            guess = self.predicted_spans[row]
+            values[row] = measure(self.spans[row], () if guess is None else guess)
+        return values
+
+
+Tally = tuple[sparse.csr_array, sparse.csr_array]
+"""Numerators and denominators, each [rows, groups]."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The mean, over the groups that occur, of summed numerators over summed denominators."""
+
+    title: str
+    tally: Callable[[Outcomes], Tally]
+    lower_is_better: bool = False
+
+    def score(self, outcomes: Outcomes) -> float | None:
+        """None where the metric is undefined."""
+        return defined(ratio(*(part.sum(axis=0) for part in self.tally(outcomes))))
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Over the last axis. NaN where no group occurs."""
+    with np.errstate(invalid="ignore"):
+        return (above / np.where(below > 0, below, 1)).sum(axis=-1) / (below > 0).sum(axis=-1)
+
+
+def defined(value: Any) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def slot_errors(truth: Iterable[SpanRecord], guess: Iterable[SpanRecord]) -> int:
+    """Substitutions, deletions and insertions, once exact (name, value) matches are removed as multisets."""
+    true, guessed = (Counter((span["label"], span["text"]) for span in spans) for spans in (truth, guess))
+    missed, extra = (Counter(name for name, _ in rest.elements()) for rest in (true - guessed, guessed - true))
+    return (missed | extra).total()
+
+
+def places(spans: Iterable[SpanRecord]) -> set[tuple[int, int, str]]:
+    return {(span["start"], span["end"], span["label"]) for span in spans}
+
+
+def _present(cells: np.ndarray) -> np.ndarray:
+    return np.fromiter((cell is not None for cell in cells), bool, len(cells))
+
+
+def _one_group(above: np.ndarray, below: np.ndarray) -> Tally:
+    return sparse.csr_array(above.astype(float)[:, None]), sparse.csr_array(below.astype(float)[:, None])
+
+
+def _semer(rows: Outcomes) -> Tally:
+    slots = rows.per_tagged_row(lambda truth, guess: len(truth))
+    return _one_group(rows.wrong + rows.per_tagged_row(slot_errors), slots + (rows.labelled | rows.tagged))
+
+
+def _macro_f1(rows: Outcomes) -> Tally:
+    names = sorted({*rows.labels, *rows.predicted} - {None})
+    truth, guess = (_one_hot(cells, names, rows.labelled) for cells in (rows.labels, rows.predicted))
+    return 2 * truth.multiply(guess), truth + guess
+
+
+def _one_hot(cells: np.ndarray, names: Sequence[str], counted: np.ndarray) -> sparse.csr_array:
+    columns = codes(cells, names)
+    rows = np.flatnonzero(counted & (columns >= 0))
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns[rows])), shape=(len(cells), max(len(names), 1)))
+
+
+def _span_f1(rows: Outcomes) -> Tally:
+    hits = rows.per_tagged_row(lambda truth, guess: len(places(truth) & places(guess)))
+    return _one_group(2 * hits, rows.per_tagged_row(lambda truth, guess: len(truth) + len(guess)))
+
+
+def _exact_match(rows: Outcomes) -> Tally:
+    differ = rows.per_tagged_row(lambda truth, guess: places(truth) != places(guess))
+    annotated = rows.labelled | rows.tagged
+    return _one_group(annotated & ~rows.wrong & (differ == 0), annotated)
+
+
+METRICS = {
+    "semer": Metric("SemER", _semer, lower_is_better=True),
+    "error": Metric("error", lambda rows: _one_group(rows.wrong, rows.labelled), lower_is_better=True),
+    "accuracy": Metric("accuracy", lambda rows: _one_group(rows.labelled & ~rows.wrong, rows.labelled)),
+    "macro-f1": Metric("macro-F1", _macro_f1),
+    "span-f1": Metric("span F1", _span_f1),
+    "exact-match": Metric("exact match", _exact_match),
+}
+
+
+def metric_names(corpus: Corpus) -> list[str]:
+    """The metrics that apply, the default one first. Without spans SemER is the error rate, and is called so."""
+    of_labels = ["accuracy", "macro-f1"] if corpus.label_names else []
+    return ["semer", *of_labels, "span-f1", "exact-match"] if corpus.has_spans else ["error", *of_labels]
+
+
+def chosen_metric(name: str, corpus: Corpus) -> str:
+    """The metric that --metric means for this data."""
+    names = metric_names(corpus)
+    if name == "semer":
+        return names[0]
+    if name not in names and not (name == "error" and corpus.label_names):
+        raise InputError(f"--metric {name} does not apply to {corpus.source}. Use one of {listing(names)}.")
+    return name
+
+
+def scores(outcomes: Outcomes, names: Iterable[str]) -> dict[str, float | None]:
+    return {name: METRICS[name].score(outcomes) for name in names}
