@@ -1,0 +1,1 @@
+"""Learners turn weighted rows of the past into a model."""

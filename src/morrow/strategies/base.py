@@ -1,0 +1,70 @@
+"""What a strategy may see, and what it may ask of a learner."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from morrow.data.corpus import Corpus
+from morrow.data.periods import Calendar
+from morrow.data.shares import Correction
+from morrow.settings import Settings
+
+_RECENT = {"day": 30, "week": 26, "month": 12, "quarter": 4}
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """The labelled past and the period to do well on. Nothing later is in reach."""
+
+    past: Corpus
+    target: int
+    settings: Settings
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.past.calendar
+
+    @property
+    def recent(self) -> int:
+        """How many periods count as recent, unless the user says."""
+        return _RECENT.get(self.calendar.kind, 2)
+
+    @property
+    def ages(self) -> np.ndarray:
+        """Each row's age in periods, by the calendar; the latest rows have 0."""
+        return self.past.periods.max() - self.past.periods
+
+    @property
+    def previous(self) -> np.ndarray:
+        """The rows of the latest period, and of the one before if the latest has only just begun."""
+        return self.past.periods >= list(self.past.period_sizes)[-2 if self.past.ends_in_stub else -1]
+
+    def no_correction(self) -> Correction:
+        return Correction.none(self.calendar, len(self.past.label_names))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A strategy's instructions. Corrections are over the past's `label_names`."""
+
+    weights: np.ndarray  # one for each row of the past; 0 leaves it out
+    correction: Correction | None = None  # applied as it is
+    forecasts: tuple[Correction, ...] = ()  # each applied as far as it held on earlier rows
+
+    def forecasts_at(self, period: int, situation: Situation) -> np.ndarray:
+        """[forecasts, labels]."""
+        at = [each.at(np.array([period]), situation.target, situation.calendar) for each in self.forecasts]
+        return np.reshape(at, (len(at), len(situation.past.label_names)))
+
+
+class Strategy:
+    """A way to use time in training. Subclass it in a file of its own, and list it in `STRATEGIES`."""
+
+    name: ClassVar[str]
+    learners: ClassVar[tuple[str, ...]] = ("frozen", "finetune")
+    needs_season: ClassVar[bool] = False
+    needs_labels: ClassVar[bool] = False
+
+    def plan(self, situation: Situation) -> Plan:
+        raise NotImplementedError

@@ -1,0 +1,12 @@
+import numpy as np
+
+from morrow.strategies.base import Plan, Situation, Strategy
+
+
+class Pooled(Strategy):
+    """All history with equal weight: the *concat* baseline of Gaspers et al."""
+
+    name = "pooled"
+
+    def plan(self, situation: Situation) -> Plan:
+        return Plan(np.ones(len(situation.past)))

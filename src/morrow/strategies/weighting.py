@@ -1,0 +1,29 @@
+"""Instance weighting, as in section 3.3 of Gaspers et al.: weight w on some periods and 1 on the rest."""
+
+import numpy as np
+
+from morrow.data.shares import Correction
+from morrow.strategies.base import Plan, Situation
+
+
+def weighted(situation: Situation, *, previous: bool, season: bool) -> Plan:
+    """The weights for the target, and a correction that takes their label shares to any other time.
+
+    Weighting December rows makes December's labels likelier. The correction is zero at the target;
+    elsewhere it swaps in the shares of that time's own season, and lets the recent level fade.
+    """
+    past, calendar = situation.past, situation.calendar
+    positions, nowhere = calendar.season(past.periods), np.zeros(len(past), bool)
+    labelled = past.label_codes >= 0
+
+    def weights(position: int, recent: np.ndarray) -> np.ndarray:
+        return np.where(recent | (season & (positions == position)), situation.settings.weight, 1.0)
+
+    def log_sizes(weights: np.ndarray) -> np.ndarray:
+        return np.log(np.bincount(past.label_codes[labelled], weights[labelled], len(past.label_names)))
+
+    target = int(calendar.season(situation.target))
+    chosen = weights(target, situation.previous if previous else nowhere)
+    lasting = np.array([log_sizes(weights(each, nowhere)) for each in range(max(calendar.seasons, 1))])
+    trained = log_sizes(chosen)
+    return Plan(chosen, Correction(level=trained - lasting[target], season=lasting - trained))

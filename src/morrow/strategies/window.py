@@ -1,0 +1,13 @@
+from morrow.strategies.base import Plan, Situation, Strategy
+
+
+class Window(Strategy):
+    """Only the last `window` periods, or as many more as it takes to hold two labels."""
+
+    name = "window"
+
+    def plan(self, situation: Situation) -> Plan:
+        ages, past = situation.ages, situation.past
+        length = (situation.settings.window or situation.recent) + past.ends_in_stub
+        last_seen = sorted(ages[past.label_codes == code].min() for code in range(len(past.label_names)))
+        return Plan((ages <= max([length - 1, *last_seen[:2]])).astype(float))
