@@ -1,0 +1,1 @@
+"""The saved model and its runtime. Nothing here imports PyTorch."""

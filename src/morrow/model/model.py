@@ -1,0 +1,87 @@
+"""The model as users hold it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morrow.data.corpus import Corpus
+from morrow.data.table import Table
+from morrow.data.times import parse_times
+from morrow.files import PathLike
+from morrow.model import folder
+from morrow.model.inputs import is_one_text, read_requests
+from morrow.model.predictor import Predictor
+from morrow.progress import notes
+from morrow.settings import Settings
+
+
+class Model:
+    """A trained model. `manifest` says what it was trained on and why its strategy was chosen."""
+
+    def __init__(self, predictor: Predictor, manifest: dict[str, Any]) -> None:
+        self.predictor = predictor
+        self.manifest = manifest
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Model":
+        return cls(*folder.read(Path(path)))
+
+    def save(self, path: PathLike) -> None:
+        """Write a self-contained folder. It replaces nothing but an older model."""
+        folder.write(Path(path), self.predictor, self.manifest)
+
+    @property
+    def id(self) -> str:
+        return self.manifest["id"]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.predictor.labels)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id}: {self.manifest['strategy']}, {len(self.labels)} labels>"
+
+    def predict(self, data: Any, *, time: Any = None, **options: Any) -> Any:
+        """A prediction for each row of a file, frame or list, in order; for one text, that one prediction.
+
+        `time` is for rows without a time of their own; without it they are from the target period.
+        """
+        rows, _ = self.requests(data, time, Settings.of(**options))
+        predictions = list(self.predictions(rows))
+        return predictions[0] if is_one_text(data) else predictions
+
+    def predict_proba(self, data: Any, *, time: Any = None, **options: Any) -> np.ndarray:
+        """Probabilities [rows, labels], with the columns in the order of `labels`."""
+        rows, _ = self.requests(data, time, Settings.of(**options))
+        return np.concatenate([np.zeros((0, len(self.labels))), *(part for _, part, _ in self.predictor.chunks(rows))])
+
+    def evaluate(self, data: Any, *, against: "Model | PathLike | None" = None, **options: Any) -> dict[str, Any]:
+        """Scores on labelled data. With `against`, `passed` says whether this model is no worse than that one."""
+        from morrow.model.evaluation import evaluate
+
+        old = against if against is None or isinstance(against, Model) else Model.load(against)
+        return evaluate([(each.predictor, each.manifest) for each in (self, old) if each], data, **options)
+
+    def requests(self, data: Any, time: Any, settings: Settings) -> tuple[Corpus, Table | None]:
+        """The rows to predict, and the table that they came from."""
+        rows, table = read_requests(data, settings, self.manifest, self.predictor.follows_time)
+        notes(rows.notes)
+        if time is not None:
+            rows = rows.with_default_time(parse_times([time], None, lambda _: "--time")[0][0])
+        return rows, table
+
+    def predictions(self, rows: Corpus) -> Iterator[dict[str, Any]]:
+        """One record a row. Each carries the model's id, by which it is known to be a guess."""
+        labels, has_ids = self.predictor.labels, "id" in rows.columns
+        for part, chances, spans in self.predictor.chunks(rows):
+            for row_id, text, row, found in zip(part.ids, part.texts, chances, spans, strict=True):
+                yield {
+                    **({"id": row_id} if has_ids else {}),
+                    "text": text,
+                    "label": labels[row.argmax()] if labels else None,
+                    "confidence": round(float(row.max()), 6) if labels else None,
+                    "spans": found,
+                    "model": self.id,
+                }
