@@ -1,0 +1,64 @@
+"""`auto`: leaves `pooled` only for a strategy that earlier folds clearly favour."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from morrow.errors import count
+from morrow.metrics.scores import METRICS, Outcomes
+from morrow.replay.timeline import Timeline
+from morrow.strategies import POOLED
+
+STANDARD_ERRORS = 2.0  # that a gain must clear
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One strategy's predictions on earlier folds."""
+
+    periods: np.ndarray
+    outcomes: Outcomes
+    losses: np.ndarray  # for each row; smoother than right or wrong, so fewer rows show a difference
+
+
+@dataclass(frozen=True)
+class Choice:
+    strategy: str
+    reason: str
+    folds: list[str] = field(default_factory=list)
+    comparison: list[dict[str, Any]] = field(default_factory=list)
+
+
+def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
+    """The lowest loss among strategies that beat `pooled` in loss beyond noise and are no worse in the metric."""
+    if len(evidence) < 2:
+        return Choice(POOLED, "There was nothing to compare on earlier folds, so pooled was trained.")
+    metric, calendar, pooled = METRICS[timeline.metric], timeline.corpus.calendar, evidence[POOLED]
+    scores = {name: metric.score(each.outcomes) or 0.0 for name, each in evidence.items()}
+    comparison: list[dict[str, Any]] = []
+    for name, each in evidence.items():
+        gain, error = _mean_and_error(pooled.losses - each.losses, pooled.periods)
+        no_worse = (scores[name] - scores[POOLED]) * (1 if metric.lower_is_better else -1) <= 0
+        clear = no_worse and gain > STANDARD_ERRORS * error
+        comparison.append({"strategy": name, "score": scores[name], "loss_gain": gain, "se": error, "clear": clear})
+
+    folds = [calendar.name(period) for period in np.unique(pooled.periods)]
+    where = f"On the {count(len(folds), f'earlier {calendar.unit}')} up to {folds[-1]}"
+    winners = [line for line in comparison if line["clear"]]
+    if not winners:
+        return Choice(POOLED, f"{where}, nothing clearly beat pooled, so pooled was trained.", folds, comparison)
+    best = max(winners, key=lambda line: line["loss_gain"])["strategy"]
+    figures = f"{metric.title} {scores[best]:.1%} against {scores[POOLED]:.1%}"
+    return Choice(best, f"{where}, {best} did better than pooled ({figures}), so it was trained.", folds, comparison)
+
+
+def _mean_and_error(gains: np.ndarray, periods: np.ndarray) -> tuple[float, float]:
+    """The mean gain and its standard error: from rows or from periods, whichever is larger."""
+    _, places, sizes = np.unique(periods, return_inverse=True, return_counts=True)
+    deviations = (gains - gains.mean()) / len(gains)
+    variance = np.square(deviations).sum()
+    if len(sizes) > 1:
+        variance = max(variance, np.square(np.bincount(places, deviations)).sum() * len(sizes) / (len(sizes) - 1))
+    return float(gains.mean()), float(np.sqrt(variance))
