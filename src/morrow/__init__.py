@@ -1,0 +1,34 @@
+"""Morrow: train the text model that does best on the next period."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from morrow.api import backtest, check, demo, evaluate, load, read, simulate, train
+    from morrow.errors import InputError
+    from morrow.model.model import Model
+
+__all__ = [
+    "InputError",
+    "Model",
+    "backtest",
+    "check",
+    "demo",
+    "evaluate",
+    "load",
+    "read",
+    "simulate",
+    "train",
+]
+_HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'morrow' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "morrow.api")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

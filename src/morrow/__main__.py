@@ -1,0 +1,3 @@
+from morrow.cli import main
+
+main()

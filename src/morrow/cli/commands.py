@@ -1,0 +1,124 @@
+"""The commands: thin wrappers over the Python interface."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import morrow
+from morrow.cli.options import BACKTEST, COLUMNS, ENCODER, LABELS, LEARNING, SCORING, TRAIN, taking
+from morrow.errors import InputError, count
+from morrow.files import to_json
+from morrow.progress import note
+from morrow.settings import Settings
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV, JSON Lines or Parquet file.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.")]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("morrow"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Train the text model that does best on the next period."""
+
+
+def _show(kind: str, result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        sys.stdout.write(to_json(result))
+    else:
+        from morrow.report import terminal
+
+        getattr(terminal, f"show_{kind}")(result)
+    sys.stdout.flush()
+
+
+@app.command()
+@taking(ENCODER, {"seed": SCORING["seed"]})
+def demo(
+    out: OutFolder = Path("morrow-demo"),
+    language: Annotated[str, typer.Option(metavar="en|de|pt", help="The traffic's language.")] = "en",
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """The whole story, on simulated traffic."""
+    result = morrow.demo(out, language=language, **options)
+    parts = {"backtest": result.backtest.summary, "gate": result.gate, "model": result.model.manifest}
+    _show("demo", {**parts, "examples": result.examples}, as_json)
+    note(f"\nThe report is {out / 'report' / 'report.html'}, and the model is {out / 'model'}.")
+
+
+@app.command()
+@taking(COLUMNS, LABELS)
+def check(data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Show what was read, per period, and what looks wrong."""
+    _show("check", morrow.check(data, **options), as_json)
+
+
+@app.command()
+@taking(BACKTEST, COLUMNS, LABELS, LEARNING, SCORING)
+def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
+    """Score each way of training on the last periods, and write a report."""
+    _show("backtest", morrow.backtest(data, out=out, **options).summary, as_json)
+    note(f"The report is {out / 'report.html'}.")
+
+
+@app.command()
+@taking(TRAIN, COLUMNS, LABELS, LEARNING, SCORING)
+def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
+    """Train the model for the next period."""
+    _show("model", morrow.train(data, out=out, **options).manifest, as_json)
+    note(f"The model is {out}.")
+
+
+@app.command()
+@taking(COLUMNS)
+def predict(
+    model: ModelFolder,
+    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A file of texts.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A text to predict. It can be repeated.")] = None,
+    time: Annotated[str | None, typer.Option(help="For texts without a time. Default: the target period.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .jsonl, .csv, .tsv or .parquet file.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Predict each row, as JSON Lines on stdout or into a file."""
+    from morrow.workflows import predict as workflow
+
+    if (data is None) == (not text):
+        raise InputError("Give either a DATA file or --text.")
+    if out:
+        workflow.check_destination(out, data)
+    rows = workflow.predict(morrow.load(model), data or text, time, Settings.of(**options), out or sys.stdout)
+    if out:
+        print(to_json({"out": str(out), "rows": rows}) if as_json else f"Wrote {count(rows, 'prediction')} to {out}.")
+
+
+@app.command()
+@taking(COLUMNS, LABELS, SCORING)
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    against: Annotated[Path | None, typer.Option(metavar="OLD", help="Exit with 1 if MODEL is worse.")] = None,
+    tolerance: Annotated[float, typer.Option(metavar="POINTS", help="How much worse still passes.")] = 0.0,
+    all_periods: Annotated[bool, typer.Option("--all-periods", help="Score periods trained on, too.")] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Score a model on labelled rows, alone or as a release gate."""
+    result = morrow.evaluate(model, data, against=against, tolerance=tolerance, all_periods=all_periods, **options)
+    _show("evaluation", result, as_json)
+    raise typer.Exit(0 if result.get("passed", True) else 1)

@@ -1,0 +1,78 @@
+"""The flags that commands share. Each is a setting of the same name; unset, it leaves the config's value."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from morrow.settings import Settings
+
+Flags = dict[str, tuple[Any, str, str]]  # name: type, placeholder, help
+
+COLUMNS: Flags = {
+    "text_col": (
+        list[str],
+        "NAME",
+        "The text's column. Repeat it to join several, such as subject and body.",
+    ),
+    "time_col": (str, "NAME", "The time's column."),
+    "id_col": (str, "NAME", "The id's column."),
+    "date_format": (str, "FORMAT", "How times are written, such as '%d/%m/%Y'."),
+    "config": (Path, "FILE", "A TOML file of settings. Flags override it."),
+}
+LABELS: Flags = {
+    "label_col": (str, "NAME", "The label's column."),
+    "label_map": (Path, "FILE", "Rename, merge or retire labels and slots."),
+    "task": (str, "label|spans|both", "Narrow what is learned or scored."),
+    "period": (str, "day|week|month|quarter|year", "The length of a period. Default: month."),
+    "period_col": (str, "NAME", "A column of named periods, such as events."),
+    "until": (str, "PERIOD", "Leave out rows after this period."),
+}
+SCORING: Flags = {
+    "metric": (str, "NAME", "semer (the error rate without slots), accuracy or macro-f1."),
+    "seed": (int, "N", "The seed of everything random."),
+}
+ENCODER: Flags = {"encoder": (str, "NAME_OR_FOLDER", "A Hugging Face encoder or a local folder.")}
+LEARNING: Flags = {
+    "learner": (str, "auto|frozen", "How to learn."),
+    **ENCODER,
+    "gap": (int, "N", "Periods by which labels arrive late."),
+    "min_rows": (int, "N", "Labelled rows that a period needs to be a fold."),
+    "weight": (float, "W", "The weight of the weight-* strategies."),
+    "half_life": (float, "PERIODS", "The half-life of decay."),
+    "window": (int, "PERIODS", "The length of window."),
+}
+BACKTEST: Flags = {
+    "folds": (int, "N", "How many of the last periods to score."),
+    "strategies": (str, "A,B", "The strategies to hold against pooled. Default: those that auto compares."),
+}
+TRAIN: Flags = {
+    "strategy": (str, "NAME", "The way to train."),
+    "target": (str, "PERIOD", "The period to train for. Default: the one after the data and the gap."),
+}
+
+Command = Callable[..., None]
+
+
+def taking(*groups: Flags) -> Callable[[Command], Command]:
+    """Let a command's `**options` stand for these flags."""
+
+    def decorate(command: Command) -> Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        shared = [_parameter(name, *flag) for group in groups for name, flag in group.items()]
+        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return command
+
+    return decorate
+
+
+def _parameter(name: str, kind: Any, placeholder: str, text: str) -> inspect.Parameter:
+    default = getattr(Settings, name, None)
+    text += "" if default in (None, ()) else f" Default: {default}."
+    option = typer.Option("--" + name.replace("_", "-"), metavar=placeholder, help=text, show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
