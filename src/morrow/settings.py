@@ -42,11 +42,11 @@ class Settings:
     min_rows: int = _within(30, 1)  # labelled rows that a period needs to be a fold
 
     # Learning
-    learner: Literal["auto", "frozen"] = "auto"
+    learner: Literal["auto", "frozen", "finetune"] = "auto"
     encoder: str = DEFAULT_ENCODER
     strategy: str = "auto"
     strategies: tuple[str, ...] = ()
-    metric: Literal["semer", "error", "accuracy", "macro-f1"] = "semer"
+    metric: Literal["semer", "error", "accuracy", "macro-f1", "span-f1", "exact-match"] = "semer"
     seed: int = _within(0, 0, 2**32 - 1)
     max_length: int = _within(256, 8, 8192)  # word pieces that the encoder reads
 
@@ -54,6 +54,27 @@ class Settings:
     weight: float = _within(2.0, 1, 1000)
     half_life: float | None = _within(None, 0.01)  # periods
     window: int | None = _within(None, 1)  # periods
+    month_weight: float = _within(0.4, 0, 10)  # of the auxiliary head's loss
+    replay_share: float = _within(0.5, 0, 0.99)  # of a second pass that is older rows
+    recent_epochs: int = _within(3, 1, 1000)  # of a second pass
+
+    # Fine-tuning
+    validation: Literal["all", "recent"] = "all"
+    dev: str | None = None  # a file of validation rows, for data without times
+    budget: float = _within(10.0, 0)  # minutes of planned work for auto
+    epochs: int | None = _within(None, 1, 1000)
+    patience: int = _within(3, 0)  # epochs without a gain; 0 never stops early
+    batch_size: int = _within(32, 1, 4096)
+    learning_rate: float | None = _within(None, 1e-8, 1)  # the encoder's peak
+    head_learning_rate: float = _within(1e-3, 1e-8, 1)
+    schedule: Literal["linear", "noam"] = "linear"
+    warmup: float = _within(0.1, 0, 1)  # the share of steps
+    weight_decay: float = _within(0.01, 0, 1)
+    head_width: int | None = _within(None, 1, 8192)  # the encoder's width by default
+    intent_weight: float = _within(1.0, 0, 1000)
+    slot_weight: float = _within(1.0, 0, 1000)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
 
     def __post_init__(self) -> None:
         for each in fields(self):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import morrow
-from morrow.cli.options import BACKTEST, COLUMNS, ENCODER, LABELS, LEARNING, SCORING, TRAIN, taking
+from morrow.cli.options import BACKTEST, COLUMNS, ENCODER, FINETUNING, LABELS, LEARNING, SCORING, TRAIN, taking
 from morrow.errors import InputError, count
 from morrow.files import to_json
 from morrow.progress import note
@@ -69,7 +69,7 @@ def check(data: Data, as_json: AsJson = False, **options: Any) -> None:
 
 
 @app.command()
-@taking(BACKTEST, COLUMNS, LABELS, LEARNING, SCORING)
+@taking(BACKTEST, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING)
 def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Score each way of training on the last periods, and write a report."""
     _show("backtest", morrow.backtest(data, out=out, **options).summary, as_json)
@@ -77,7 +77,7 @@ def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any
 
 
 @app.command()
-@taking(TRAIN, COLUMNS, LABELS, LEARNING, SCORING)
+@taking(TRAIN, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING)
 def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Train the model for the next period."""
     _show("model", morrow.train(data, out=out, **options).manifest, as_json)

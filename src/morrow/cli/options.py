@@ -31,18 +31,25 @@ LABELS: Flags = {
     "until": (str, "PERIOD", "Leave out rows after this period."),
 }
 SCORING: Flags = {
-    "metric": (str, "NAME", "semer (the error rate without slots), accuracy or macro-f1."),
+    "metric": (str, "NAME", "semer (the error rate without slots), accuracy, macro-f1, span-f1 or exact-match."),
     "seed": (int, "N", "The seed of everything random."),
 }
 ENCODER: Flags = {"encoder": (str, "NAME_OR_FOLDER", "A Hugging Face encoder or a local folder.")}
 LEARNING: Flags = {
-    "learner": (str, "auto|frozen", "How to learn."),
+    "learner": (str, "auto|frozen|finetune", "How to learn. auto fine-tunes where there are spans."),
     **ENCODER,
     "gap": (int, "N", "Periods by which labels arrive late."),
     "min_rows": (int, "N", "Labelled rows that a period needs to be a fold."),
     "weight": (float, "W", "The weight of the weight-* strategies."),
     "half_life": (float, "PERIODS", "The half-life of decay."),
     "window": (int, "PERIODS", "The length of window."),
+}
+FINETUNING: Flags = {
+    "validation": (str, "all|recent", "Which held-out rows choose the epoch."),
+    "budget": (float, "MINUTES", "Planned work that auto may spend on fine-tuning, in minutes on a laptop."),
+    "epochs": (int, "N", "The most epochs. Default: by the size of the data."),
+    "learning_rate": (float, "RATE", "The encoder's peak rate. Default: by its width."),
+    "device": (str, "auto|cpu|cuda", "Where to fine-tune."),
 }
 BACKTEST: Flags = {
     "folds": (int, "N", "How many of the last periods to score."),
@@ -51,6 +58,7 @@ BACKTEST: Flags = {
 TRAIN: Flags = {
     "strategy": (str, "NAME", "The way to train."),
     "target": (str, "PERIOD", "The period to train for. Default: the one after the data and the gap."),
+    "dev": (Path, "DATA", "Rows that choose the epoch, for data without times."),
 }
 
 Command = Callable[..., None]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,13 @@ class Corpus:
         """Some of the rows."""
         return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
 
+    def narrowed(self, task: str | None) -> "Corpus":
+        """Without the spans for the task `label`, and without the labels for `spans`."""
+        blank = objects([None] * len(self))
+        return replace(
+            self, spans=blank if task == "label" else self.spans, labels=blank if task == "spans" else self.labels
+        )
+
     def noting(self, note: str) -> "Corpus":
         return replace(self, notes=(*self.notes, note))
 
@@ -60,7 +67,7 @@ class Corpus:
         return replace(self, times=np.where(np.isnat(self.times), time, self.times))
 
     @property
-    def task(self) -> str:
+    def task(self) -> Literal["label", "spans", "both"]:
         """What there is to learn."""
         return "label" if not self.has_spans else "both" if self.label_names else "spans"
 

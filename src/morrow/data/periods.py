@@ -54,6 +54,12 @@ class Calendar:
         units = times.astype(f"datetime64[{unit}]").astype(np.int64)
         return np.where(np.isnat(times), NO_PERIOD, (units - origin) // length)
 
+    def place(self, times: np.ndarray, otherwise: int) -> np.ndarray:
+        """The period of each time, and `otherwise` where a time does not tell."""
+        return (
+            np.where(np.isnat(times), otherwise, self.periods(times)) if self.dated else np.full(len(times), otherwise)
+        )
+
     def start(self, periods: np.ndarray | int) -> np.ndarray:
         """The first instant of each period."""
         unit, length, origin = _UNITS[self.kind]

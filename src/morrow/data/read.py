@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from morrow.data import spans
+from morrow.data import markup, spans
 from morrow.data.cells import as_label, as_text
 from morrow.data.columns import ALL_USUAL, USUAL_NAMES, find_columns, missing
 from morrow.data.corpus import Corpus, Span, codes, objects
@@ -28,7 +28,7 @@ Columns = Mapping[str, Sequence[str]]
 def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> Corpus:
     """Read data to learn from or to score on, with every row kept. `hints` are a model's own columns."""
     if isinstance(data, Corpus):
-        corpus = _narrowed(data, settings)
+        corpus = _regrouped(data, settings)
     else:
         table = open_table(data, settings, hints or {})
         for row, mark in enumerate(table.columns.get("model", ())):
@@ -37,15 +37,14 @@ def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> 
                     f"{table.where(row)} is a prediction by {mark}, and a guess is not a label. "
                     "Remove such rows, or check their labels and remove their 'model' field."
                 )
-        corpus = to_corpus(table, settings, list(USUAL_NAMES), hints or {})
-    return apply_label_map(corpus, load_label_map(settings.label_map), report_unused=hints is None)
+        corpus = to_corpus(table, settings, [*USUAL_NAMES, "markup"], hints or {})
+    return apply_label_map(
+        corpus.narrowed(settings.task), load_label_map(settings.label_map), report_unused=hints is None
+    )
 
 
-def _narrowed(corpus: Corpus, settings: Settings) -> Corpus:
-    """A corpus that was read before, under this task and length of period."""
-    blank = objects([None] * len(corpus))
-    if settings.task in ("label", "spans"):
-        corpus = replace(corpus, labels=blank) if settings.task == "spans" else replace(corpus, spans=blank)
+def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
+    """A corpus that was read before, in periods of another length."""
     if corpus.calendar.dated and settings.period:
         calendar = Calendar(settings.period)
         corpus = replace(corpus, calendar=calendar, periods=calendar.periods(corpus.times))
@@ -59,21 +58,23 @@ def open_table(data: Any, settings: Settings, hints: Columns, keep_empty: bool =
 
 def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Columns) -> Corpus:
     """Read the columns that have one of `roles`, and no others."""
-    columns = find_columns(table, roles, _asked(settings), hints)
+    columns = find_columns(table, [role for role in roles if role in USUAL_NAMES], _asked(settings), hints)
     if "text" not in columns and "tokens" not in columns:
         raise missing(table.source, "text", list(table.columns))
     blank: list[Any] = [None] * len(table)
     cells = {role: table.columns[columns[role][0]] if role in columns else blank for role in USUAL_NAMES}
     parts = [_each(table, as_text, table.columns[name]) for name in columns.get("text", ())]
     texts = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)] or [""] * len(table)
-    annotated = blank
+    annotated, notes = blank, list(table.notes)
     if "tokens" in columns or "spans" in columns:
         both = _each(table, _text_and_spans, texts, cells["spans"], cells["tokens"], cells["tags"])
         annotated = [found for _, found in both]
         # Labels belong to the text as it was written, even where the tokens spell something else.
         texts = [old if old and settings.task == "label" else new for old, (new, _) in zip(texts, both, strict=True)]
+    elif "markup" in roles and markup.is_used(texts, asked=settings.task in ("spans", "both")):
+        texts, annotated = map(list, zip(*map(markup.parse, texts), strict=True))
+        notes.append("Read [text](slot) in the texts as markup for spans.")
 
-    notes = list(table.notes)
     times, order = parse_times(cells["time"], settings.date_format, table.where)
     if order:
         notes.append(f"Dates are read {order}.")
@@ -90,7 +91,7 @@ def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Col
         ids=objects([None if is_blank(cell) else cell for cell in cells["id"]]),
         texts=objects(texts),
         labels=objects(blank if settings.task == "spans" else _each(table, as_label, cells["label"])),
-        spans=objects(blank if settings.task == "label" else annotated),
+        spans=objects(annotated),
         times=times,
         periods=periods,
         calendar=calendar,

@@ -7,8 +7,10 @@ from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
 from morrow.data.times import stretch
 from morrow.errors import InputError, count, quote
+from morrow.settings import Settings
 
-MAX_LABELS = 2000
+MAX_LABELS = 1000
+MAX_SLOTS = 250
 
 
 def leave_out(corpus: Corpus, unwanted: np.ndarray, why: str) -> Corpus:
@@ -17,12 +19,21 @@ def leave_out(corpus: Corpus, unwanted: np.ndarray, why: str) -> Corpus:
     return corpus.take(~unwanted).noting(f"Left out {count(int(unwanted.sum()), 'row')} {why}.")
 
 
-def annotated(corpus: Corpus, until: str | None = None) -> Corpus:
-    """The rows with a text and a label, up to the end of the period `until`."""
-    if "label" not in corpus.columns:
+def annotated(corpus: Corpus, settings: Settings) -> Corpus:
+    """The rows with a text and with a label or spans, up to the end of the period `until`."""
+    until, task = settings.until, settings.task
+    if task == "spans" and not corpus.has_spans:
+        raise _no_spans(corpus)
+    if "label" not in corpus.columns and (task in ("label", "both") or not corpus.has_spans):
         raise missing(corpus.source, "label", corpus.header)
     corpus = leave_out(corpus, np.array([not text.strip() for text in corpus.texts], bool), "without a text")
-    corpus = leave_out(corpus, corpus.label_codes < 0, "without a label")
+    untagged = np.array([spans is None for spans in corpus.spans], bool)
+    lacking = {"label": "a label", "spans": "spans", "both": "a label or spans"}[corpus.task]
+    corpus = leave_out(corpus, (corpus.label_codes < 0) & untagged, f"without {lacking}")
+    if corpus.task == "both":
+        for what, cells in (("a label", corpus.labels), ("spans (write [] where there are none)", corpus.spans)):
+            if blanks := sum(cell is None for cell in cells):
+                corpus = corpus.noting(f"Used {count(blanks, 'row')} without {what} for the other task alone.")
     if until and corpus.calendar.dated:
         corpus = leave_out(corpus, corpus.times >= stretch(until, "--until")[1], f"after {until}")
     elif until:
@@ -33,19 +44,37 @@ def annotated(corpus: Corpus, until: str | None = None) -> Corpus:
     return corpus
 
 
-def history(corpus: Corpus, until: str | None = None) -> Corpus:
+def history(corpus: Corpus, settings: Settings) -> Corpus:
     """The rows to learn from, oldest period first, in an order that does not depend on the file's."""
-    corpus = annotated(corpus, until)
+    corpus = annotated(corpus, settings)
+    if not corpus.slot_names and corpus.has_spans:
+        if settings.task or not corpus.label_names:
+            raise _no_spans(corpus)
+        corpus = annotated(corpus.narrowed("label"), settings)
+    elif settings.task == "both" and not corpus.has_spans:
+        raise _no_spans(corpus)
     corpus = leave_out(corpus, corpus.periods == NO_PERIOD, "without a time")
     require_labels(corpus)
-    keys = list(zip(corpus.periods.tolist(), corpus.texts, corpus.labels, strict=True))
+    columns = (corpus.periods.tolist(), corpus.texts, corpus.label_codes.tolist(), map(str, corpus.spans))
+    keys = list(zip(*columns, strict=True))
     return corpus.take(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
 
 
+def _no_spans(corpus: Corpus) -> InputError:
+    return InputError(
+        f"{corpus.source} has no spans. Give a spans column, tokens and tags, or markup such as [volbeat](artist)."
+    )
+
+
 def require_labels(corpus: Corpus) -> None:
-    """Refuse data from which no classifier can be made."""
+    """Refuse data from which no classifier can be made. With slots to learn, labels are optional."""
     names = corpus.label_names
-    if len(names) < 2:
+    if len(corpus.slot_names) > MAX_SLOTS:
+        raise InputError(
+            f"{corpus.source} has {len(corpus.slot_names):,} slots, and the limit is {MAX_SLOTS}. "
+            "Merge slots with --label-map."
+        )
+    if len(names) < 2 and not corpus.slot_names:
         found = f"only the label {quote(names[0])}" if names else "no labelled row with a time"
         raise InputError(
             f"{corpus.source} has {found}, and a model needs two labels. "

@@ -28,7 +28,7 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
                 f"the span {start}..{end} covers {quote(text[start:end])}, not {quote(item['text'])}. "
                 "Count code points, not bytes or UTF-16 units."
             )
-        spans.append(_trimmed(text, Span(start, end, str(label).strip())))
+        spans.append(trimmed(text, Span(start, end, str(label).strip())))
     spans = sorted(set(spans))
     for first, second in pairwise(spans):
         if second.start < first.end:
@@ -46,7 +46,7 @@ def from_tags(text: str, tokens: Sequence[str], tags: Sequence[str]) -> tuple[st
     if starts is None:
         text, starts = " ".join(tokens), [0, *accumulate(len(token) + 1 for token in tokens)]
     spans = [Span(starts[first], starts[last] + len(tokens[last]), name) for first, last, name in chunks(tags)]
-    return text, tuple(_trimmed(text, span) for span in spans if text[span.start : span.end].strip())
+    return text, tuple(trimmed(text, span) for span in spans if text[span.start : span.end].strip())
 
 
 def chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
@@ -94,7 +94,7 @@ def _find_tokens(text: str, tokens: Sequence[str]) -> list[int] | None:
     return None if text[end:].strip() else starts
 
 
-def _trimmed(text: str, span: Span) -> Span:
+def trimmed(text: str, span: Span) -> Span:
     covered = text[span.start : span.end]
     start = span.end - len(covered.lstrip())
     return Span(start, start + len(covered.strip()), span.label)

@@ -47,7 +47,7 @@ def embed_cached(graph: Graph, texts: Sequence[str]) -> np.ndarray:
             for start in range(0, len(missing), CHUNK):
                 rows = missing[start : start + CHUNK]
                 new: dict[bytes, bytes] = {}
-                for places, vectors in graph.batches(graph.tokenize([texts[row] for row in rows])):
+                for places, (vectors,) in graph.batches(graph.tokenize([texts[row] for row in rows])):
                     new.update((keys[rows[place]], each.tobytes()) for place, each in zip(places, vectors, strict=True))
                     advance(sum(_cost(texts[rows[place]]) for place in places))
                 with store:

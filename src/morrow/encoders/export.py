@@ -30,7 +30,7 @@ def shrink_table(table: torch.nn.Embedding) -> None:
 
 
 def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, folder: Path) -> None:
-    """Export a module from piece ids to one tensor, and check the graph against it at other lengths."""
+    """Export a module from piece ids to a tuple of tensors, and check the graph against it at other lengths."""
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer.save(str(folder / TOKENIZER), pretty=False)
     pieces = np.array(tokenizer.encode("a b c d e f g", add_special_tokens=False).ids)
@@ -56,7 +56,8 @@ def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, fold
         _strip_traces(folder / GRAPH)
         graph = Graph(folder)
         for ids in probes:
-            if not np.allclose(graph.run(ids), module(torch.from_numpy(ids)).numpy(), rtol=1e-2, atol=1e-3):
+            pairs = zip(graph.run(ids), module(torch.from_numpy(ids)), strict=True)
+            if not all(np.allclose(ours, theirs.numpy(), rtol=1e-2, atol=1e-3) for ours, theirs in pairs):
                 raise InputError("This encoder gives other results in ONNX than in PyTorch. Give another --encoder.")
 
 

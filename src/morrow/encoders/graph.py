@@ -13,7 +13,6 @@ import numpy as np
 GRAPH = "encoder.onnx"
 TOKENIZER = "tokenizer.json"
 FILES = (GRAPH, GRAPH + ".data", TOKENIZER)
-BATCH_PIECES = 512  # small enough that a batch's activations stay in the processor's cache
 
 
 def cores() -> int:
@@ -22,6 +21,9 @@ def cores() -> int:
 
 class Graph:
     """A folder's tokenizer and graph. Batches hold sequences of one length, so nothing is ever padded."""
+
+    batch_pieces = 512  # small enough that a batch's activations stay in the processor's cache
+    workers = cores()
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -49,14 +51,14 @@ class Graph:
         _ = self.session, self.tokenizer
         return self
 
-    def run(self, ids: np.ndarray) -> np.ndarray:
-        return self.session.run(None, {"ids": ids})[0]
+    def run(self, ids: np.ndarray) -> list[np.ndarray]:
+        return self.session.run(None, {"ids": ids})
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         # A tokenizer without special tokens gives nothing for an empty text.
         return [each.ids or [0] for each in self.tokenizer.encode_batch_fast(list(texts))]
 
-    def batches(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], np.ndarray]]:
+    def batches(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], list[np.ndarray]]]:
         """The places of each batch's sequences, with the graph's output for them."""
         by_length = defaultdict(list)
         for place, ids in enumerate(sequences):
@@ -64,18 +66,18 @@ class Graph:
         batches = [
             places[start : start + size]
             for length, places in sorted(by_length.items(), reverse=True)
-            for size in [max(1, BATCH_PIECES // length)]
+            for size in [max(1, self.batch_pieces // length)]
             for start in range(0, len(places), size)
         ]
 
-        def run(places: list[int]) -> tuple[list[int], np.ndarray]:
+        def run(places: list[int]) -> tuple[list[int], list[np.ndarray]]:
             return places, self.run(np.array([sequences[place] for place in places], np.int64))
 
-        if len(batches) < 2:
+        if min(len(batches), self.workers) < 2:
             yield from map(run, batches)
             return
         _ = self.session  # opened once, before the threads share it
-        pool = ThreadPoolExecutor(cores())
+        pool = ThreadPoolExecutor(self.workers)
         try:
             yield from pool.map(run, batches)
         finally:
@@ -83,5 +85,5 @@ class Graph:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, width], for at least one text."""
-        places, vectors = zip(*self.batches(self.tokenize(texts)), strict=True)
-        return np.concatenate(vectors)[np.argsort(np.concatenate(places))]
+        places, outputs = zip(*self.batches(self.tokenize(texts)), strict=True)
+        return np.concatenate([vectors for (vectors,) in outputs])[np.argsort(np.concatenate(places))]

@@ -85,11 +85,11 @@ class SentenceEncoder(nn.Module):
             elif kind not in ("Transformer", "Normalize"):
                 raise InputError(f"The encoder in {folder} has a {kind} module. Give an --encoder without one.")
 
-    def forward(self, ids: Tensor) -> Tensor:
+    def forward(self, ids: Tensor) -> tuple[Tensor]:
         """[batch, pieces] of equal length, so without padding, to unit vectors [batch, width]."""
         states = self.network(input_ids=ids).last_hidden_state
         pooled = torch.cat([_POOLINGS[name][1](states) for name in self.poolings], dim=1)
-        return nn.functional.normalize(self.after(pooled), dim=1)
+        return (nn.functional.normalize(self.after(pooled), dim=1),)
 
 
 def _dense(place: Path, config: dict[str, Any]) -> list[nn.Module]:

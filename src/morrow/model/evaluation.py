@@ -35,12 +35,13 @@ def evaluate(
         raise InputError(f"--tolerance is {tolerance}. Give zero or more points.")
     predictor, manifest = models[0]
     period = predictor.calendar.kind if predictor.calendar.dated else None
-    own = {"period": period, "metric": manifest["settings"]["metric"], "task": manifest["task"]}
+    task = None if manifest["task"] == "both" else manifest["task"]
+    own = {"period": period, "metric": manifest["settings"]["metric"], "task": task}
     settings = Settings.of(defaults=own, **options)
     mapping = {**manifest["settings"].get("label_map", {}), **load_label_map(settings.label_map)}
     settings = replace(settings, label_map=mapping)
     rows = with_date_format(lambda each: read_corpus(data, each, manifest["columns"]), settings, manifest)
-    rows, seen = _unseen_if_any(annotated(rows, settings.until), models, all_periods)
+    rows, seen = _unseen_if_any(annotated(rows, settings), models, all_periods)
     notes(rows.notes)
 
     names, metric = metric_names(rows), chosen_metric(settings.metric, rows)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from morrow.encoders import graph
 from morrow.errors import InputError, listing
 from morrow.files import contents, is_free, marked, staged, to_json
 from morrow.model.frozen import FrozenNetwork
-from morrow.model.predictor import Predictor
+from morrow.model.predictor import Network, Predictor
+from morrow.model.tagger import TaggerNetwork
 
 FORMAT = "morrow-model"
 VERSION = 1
@@ -25,7 +27,7 @@ CONFIG = "config.toml"
 TENSORS = "head.safetensors"
 HASHED_UP_TO = 64 << 20  # bytes; a larger file is checked by its size when a model is opened
 
-NETWORKS = {"frozen": FrozenNetwork}
+NETWORKS: dict[str, Callable[..., Network]] = {"frozen": FrozenNetwork, "finetune": TaggerNetwork}
 _PARTS = (*graph.FILES, TENSORS)
 
 
@@ -35,6 +37,7 @@ def describe(predictor: Predictor, facts: dict[str, Any]) -> dict[str, Any]:
     files[TENSORS] = _stamp(_tensor_bytes(predictor))
     core = {
         "labels": predictor.labels,
+        "slots": list(predictor.network.slots),
         "calendar": {"kind": predictor.calendar.kind, "names": list(predictor.calendar.names)},
         "target_number": predictor.target,
         "files": files,
@@ -75,7 +78,7 @@ def read(folder: Path) -> tuple[Predictor, dict[str, Any]]:
             "Upgrade Morrow."
         )
     try:
-        core = {name: manifest[name] for name in ("labels", "calendar", "target_number", "files")}
+        core = {name: manifest[name] for name in ("labels", "slots", "calendar", "target_number", "files")}
         if _identity(core) != manifest["id"]:
             raise _damaged(folder, MANIFEST)
         _verify(folder, manifest, HASHED_UP_TO)
@@ -85,7 +88,7 @@ def read(folder: Path) -> tuple[Predictor, dict[str, Any]]:
     tensors = safetensors.numpy.load_file(folder / TENSORS)
     correction = Correction(tensors.pop("level"), tensors.pop("season"))
     calendar = Calendar(core["calendar"]["kind"], tuple(core["calendar"]["names"]))
-    network = kind(graph.Graph(folder.resolve()).opened(), tensors)
+    network = kind(graph.Graph(folder.resolve()).opened(), tensors, core["slots"])
     return Predictor(network, core["labels"], correction, calendar, core["target_number"]), manifest
 
 

@@ -13,8 +13,10 @@ from morrow.encoders.ngrams import count_ngrams, tf_idf
 class FrozenNetwork:
     graph: Graph
     tensors: dict[str, np.ndarray]
+    slots: Sequence[str] = ()
+    reads_season = False
 
-    def run(self, texts: Sequence[str], periods: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
+    def run(self, texts: Sequence[str], seasons: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Label logits [texts, labels], and each text's spans, of which this network finds none."""
         places_of = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         return self._logits(list(places_of))[[places_of[text] for text in texts]], [[] for _ in texts]

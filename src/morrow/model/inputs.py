@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from morrow.data.corpus import Corpus
 from morrow.data.read import open_table, to_corpus
 from morrow.data.readers import reader_for
+from morrow.data.readers.sequences import TOKENS
 from morrow.data.table import Table
 from morrow.errors import InputError
 from morrow.settings import Settings
@@ -18,7 +19,9 @@ T = TypeVar("T")
 def is_one_text(data: Any) -> bool:
     """A string is a text, unless it names a data file that exists."""
     try:
-        return isinstance(data, str) and not (reader_for(Path(data)) and Path(data).exists())
+        return isinstance(data, str) and not (
+            Path(data).is_file() if reader_for(Path(data)) else (Path(data) / TOKENS).exists()
+        )
     except OSError:  # too long to be a path
         return True
 
@@ -38,7 +41,7 @@ def read_requests(
         return to_corpus(table, Settings(), ["text"], {}), table
     hints = manifest["columns"]
     table = open_table(data, settings, hints, keep_empty=True)
-    roles = ["text", "tokens", "id", *(["time"] if needs_times else [])]
+    roles = ["text", "tokens", "markup", "id", *(["time"] if needs_times else [])]
     return with_date_format(lambda each: to_corpus(table, each, roles, hints), settings, manifest), table
 
 

@@ -7,9 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from morrow.data.corpus import Corpus, objects
-from morrow.data.periods import NO_PERIOD, Calendar
+from morrow.data.periods import Calendar
 from morrow.data.shares import Correction
 from morrow.encoders.graph import Graph
+from morrow.metrics.scores import Outcomes
 from morrow.progress import bar
 
 CHUNK = 1024  # rows
@@ -22,7 +23,13 @@ class Network(Protocol):
     @property
     def tensors(self) -> dict[str, np.ndarray]: ...
 
-    def run(self, texts: Sequence[str], periods: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
+    @property
+    def slots(self) -> Sequence[str]: ...
+
+    @property
+    def reads_season(self) -> bool: ...
+
+    def run(self, texts: Sequence[str], seasons: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Label logits [texts, labels], and each text's spans."""
 
 
@@ -41,6 +48,13 @@ class Guesses:
             return cls(objects([None] * len(chances)), np.full(len(chances), np.nan), found)
         return cls(objects(labels)[chances.argmax(axis=1)], chances.max(axis=1), found)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Guesses"]) -> "Guesses":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def beside(self, rows: Corpus) -> Outcomes:
+        return Outcomes(rows.labels, self.labels, true_spans(rows), self.spans)
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
@@ -53,28 +67,28 @@ class Predictor:
     @property
     def follows_time(self) -> bool:
         """Whether a row's time can change its prediction."""
-        return self.calendar.dated and self.correction.follows_time
+        return self.calendar.dated and (self.correction.follows_time or self.network.reads_season)
 
     def run(self, texts: Sequence[str], times: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Probabilities [texts, labels] and spans. A text without a time is from the target period."""
-        periods = self.calendar.periods(times) if self.calendar.dated else np.full(len(texts), NO_PERIOD)
-        periods = np.where(periods == NO_PERIOD, self.target, periods)
-        logits, spans = self.network.run(texts, periods)
+        periods = self.calendar.place(times, self.target)
+        logits, spans = self.network.run(texts, self.calendar.season(periods))
         logits = logits + self.correction.at(periods, self.target, self.calendar)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
         return odds / odds.sum(axis=1, keepdims=True), spans
 
-    def chunks(self, rows: Corpus) -> Iterator[tuple[Corpus, np.ndarray, list[list[dict]]]]:
+    def chunks(self, rows: Corpus, quiet: bool = False) -> Iterator[tuple[Corpus, np.ndarray, list[list[dict]]]]:
         """`run`, some rows at a time."""
-        with bar(f"Predicting {len(rows):,} rows", len(rows)) as advance:
+        with bar(f"Predicting {len(rows):,} rows", 0 if quiet else len(rows)) as advance:
             for start in range(0, len(rows), CHUNK):
                 part = rows.take(slice(start, start + CHUNK))
                 yield part, *self.run(list(part.texts), part.times)
                 advance(len(part))
 
-    def guess(self, rows: Corpus) -> Guesses:
-        _, chances, spans = zip(*self.chunks(rows), strict=True)
-        return Guesses.of(self.labels, np.concatenate(chances), [row for part in spans for row in part])
+    def guess(self, rows: Corpus, quiet: bool = False) -> Guesses:
+        return Guesses.joined(
+            [Guesses.of(self.labels, chances, spans) for _, chances, spans in self.chunks(rows, quiet)]
+        )
 
 
 def true_spans(rows: Corpus) -> np.ndarray:

@@ -42,6 +42,13 @@ class Replay(ABC):
     def seconds(self, strategies: Sequence[str]) -> float:
         """The training time so far that these strategies would have needed on their own."""
 
+    def usual_strategies(self, folds: Sequence[int]) -> list[str]:
+        """What a backtest scores beside `auto` unless the user says."""
+        return list(dict.fromkeys(name for fold in folds for name in self.candidates(fold)))
+
+    def finish(self) -> None:  # noqa: B027
+        """Delete whatever was kept so that a stopped run could resume."""
+
     def choose(self, strategy: str, target: int) -> Choice:
         """Settle `auto` from earlier folds. Any other name stands for itself."""
         if strategy != AUTO:

@@ -34,7 +34,9 @@ class Choice:
 def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
     """The lowest loss among strategies that beat `pooled` in loss beyond noise and are no worse in the metric."""
     if len(evidence) < 2:
-        return Choice(POOLED, "There was nothing to compare on earlier folds, so pooled was trained.")
+        return Choice(
+            POOLED, "No earlier fold exists or fits in --budget, so nothing was compared and pooled was trained."
+        )
     metric, calendar, pooled = METRICS[timeline.metric], timeline.corpus.calendar, evidence[POOLED]
     scores = {name: metric.score(each.outcomes) or 0.0 for name, each in evidence.items()}
     comparison: list[dict[str, Any]] = []

@@ -10,13 +10,12 @@ from functools import cache, cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from morrow.data.corpus import Corpus, codes, objects
+from morrow.data.corpus import Corpus, codes
 from morrow.encoders.cache import exported
 from morrow.encoders.graph import cores
 from morrow.learners.calibration import HeldOut, fit_strengths
 from morrow.learners.frozen.features import Features
 from morrow.learners.frozen.heads import Design, Heads, Inputs
-from morrow.metrics.scores import Outcomes
 from morrow.model.predictor import Guesses, Predictor
 from morrow.progress import Advance, bar
 from morrow.replay.base import Replay
@@ -78,10 +77,9 @@ class FrozenReplay(Replay):
             chances = np.exp(held_out.log_probabilities(strengths))
             true = np.where(held_out.truth >= 0, chances[np.arange(len(chances)), held_out.truth], 0)
             losses.append(np.square(chances).sum(axis=1) - 2 * true + 1)  # the Brier score
-            guesses.append(objects(labels)[chances.argmax(axis=1)])
+            guesses.append(Guesses.of(labels, chances))
         rows = self.timeline.corpus.take(np.isin(self.timeline.corpus.periods, folds))
-        outcomes = Outcomes.of({"label": rows.labels, "predicted": np.concatenate(guesses)})
-        return Evidence(rows.periods, outcomes, np.concatenate(losses))
+        return Evidence(rows.periods, Guesses.joined(guesses).beside(rows), np.concatenate(losses))
 
     def guesses(self, strategy: str, period: int) -> Guesses:
         labels, held_out = self._trials[strategy, period]
@@ -93,7 +91,7 @@ class FrozenReplay(Replay):
         design = Design(self.features, situation.past, situation.settings.seed)
         heads = design.fit(plan.weights)
         blend, trust = np.split(self._strengths(strategy, target), [len(HEAD_PRIORS)])
-        correction = (plan.correction or situation.no_correction()).plus(plan.forecasts, trust)
+        correction = plan.settled(trust, situation)
         labels = [situation.past.label_names[code] for code in heads.kept]
         return Predictor(design.network(heads, blend), labels, correction.of(heads.kept), situation.calendar, target)
 

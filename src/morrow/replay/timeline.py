@@ -66,7 +66,7 @@ class Timeline:
         for period, size in reversed(sizes[:-1] if self.corpus.ends_in_stub else sizes):
             if size >= least:
                 past = self.past(period)
-                if len(folds) == wanted or len(past) < least or len(past.label_names) == 1:
+                if len(folds) == wanted or len(past) < least or not (past.label_names[1:] or past.slot_names):
                     break
                 folds.append(period)
         return folds[::-1]

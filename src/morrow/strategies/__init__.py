@@ -4,16 +4,33 @@ from morrow.data.corpus import Corpus
 from morrow.errors import InputError, listing, quote
 from morrow.strategies.base import Strategy
 from morrow.strategies.decay import Decay
+from morrow.strategies.finetune_recent import FinetuneRecent
 from morrow.strategies.label_forecast import LabelForecast
+from morrow.strategies.month_invariant import MonthInvariant
+from morrow.strategies.month_task import MonthTask
+from morrow.strategies.month_token import MonthToken
 from morrow.strategies.pooled import Pooled
+from morrow.strategies.replay import Replay
 from morrow.strategies.weight_both import WeightBoth
 from morrow.strategies.weight_previous import WeightPrevious
 from morrow.strategies.weight_season import WeightSeason
 from morrow.strategies.window import Window
 
-STRATEGIES: dict[str, Strategy] = {
-    kind.name: kind() for kind in (Pooled, WeightPrevious, WeightSeason, WeightBoth, Decay, Window, LabelForecast)
-}
+_LISTED = (
+    Pooled,
+    WeightPrevious,
+    WeightSeason,
+    WeightBoth,
+    FinetuneRecent,
+    MonthToken,
+    MonthTask,
+    MonthInvariant,
+    Decay,
+    Window,
+    LabelForecast,
+    Replay,
+)
+STRATEGIES: dict[str, Strategy] = {kind.name: kind() for kind in _LISTED}
 POOLED = Pooled.name
 AUTO = "auto"
 

@@ -1,7 +1,8 @@
 """What a strategy may see, and what it may ask of a learner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,13 @@ class Situation:
         return Correction.none(self.calendar, len(self.past.label_names))
 
 
+class SecondPass(NamedTuple):
+    """More training after the first, on some rows."""
+
+    rows: np.ndarray  # a mask over the past
+    older_share: float  # of each epoch that is drawn from the other rows
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """A strategy's instructions. Corrections are over the past's `label_names`."""
@@ -51,6 +59,18 @@ class Plan:
     weights: np.ndarray  # one for each row of the past; 0 leaves it out
     correction: Correction | None = None  # applied as it is
     forecasts: tuple[Correction, ...] = ()  # each applied as far as it held on earlier rows
+    # For the fine-tuned learner alone:
+    second_pass: SecondPass | None = None
+    season_token: bool = False
+    auxiliary: Literal["task", "invariant"] | None = None  # what a head that predicts the month is for
+
+    @property
+    def begins_as_pooled(self) -> bool:
+        return np.ptp(self.weights) == 0 and not (self.season_token or self.auxiliary)
+
+    def settled(self, trust: Sequence[float] | np.ndarray, situation: Situation) -> Correction:
+        """The whole correction, given how far each forecast is trusted."""
+        return (self.correction or situation.no_correction()).plus(self.forecasts, trust)
 
     def forecasts_at(self, period: int, situation: Situation) -> np.ndarray:
         """[forecasts, labels]."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from morrow.errors import InputError
 from morrow.model.predictor import true_spans
 from morrow.progress import notes
 from morrow.replay.base import Replay
@@ -32,11 +33,13 @@ class Backtest:
 
 
 def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backtest:
+    if settings.dev:
+        raise InputError("--dev rows could be from a period that a backtest scores. Use --dev with train alone.")
     replay = open_replay(data, settings)
     timeline, corpus = replay.timeline, replay.timeline.corpus
     folds = timeline.folds()
-    compared = list(dict.fromkeys(name for fold in folds for name in replay.candidates(fold)))
-    names = list(dict.fromkeys([POOLED, *(settings.strategies or [*compared, AUTO])]))
+    compared = [name for fold in folds for name in replay.candidates(fold)]
+    names = list(dict.fromkeys([POOLED, *(settings.strategies or [*replay.usual_strategies(folds), AUTO])]))
     for name in names:
         require(name, corpus, replay.learner)
     notes(timeline.remarks(folds))
@@ -55,6 +58,7 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
     }
     for line in summary["strategies"]:
         line["seconds"] = round(replay.seconds(compared if line["strategy"] == AUTO else [line["strategy"]]), 2)
+    replay.finish()
     return Backtest(predictions, summary)
 
 
@@ -76,6 +80,8 @@ def _predict(replay: Replay, name: str, period: int) -> pd.DataFrame:
             "chosen": chosen,
         }
     )
+    if replay.learner == "finetune":
+        table = table.assign(validation=timeline.settings.validation)
     if timeline.corpus.has_spans:
         table = table.assign(spans=true_spans(rows), predicted_spans=guesses.spans)
     return table.sort_values("row")

@@ -17,7 +17,7 @@ RARE = 5  # rows
 def check(data: Any, settings: Settings) -> dict[str, Any]:
     corpus = read_corpus(data, settings)
     try:
-        usable = annotated(corpus, settings.until)
+        usable = annotated(corpus, settings)
         notes, obstacle = usable.notes, []
     except InputError as error:
         usable, notes, obstacle = corpus.take(slice(0)), corpus.notes, [str(error)]

@@ -3,19 +3,45 @@
 from dataclasses import replace
 from typing import Any
 
+from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
-from morrow.data.select import history
+from morrow.data.select import annotated, history
+from morrow.errors import InputError
 from morrow.progress import notes
 from morrow.replay.base import Replay
-from morrow.replay.frozen import FrozenReplay
 from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 
 
 def open_replay(data: Any, settings: Settings) -> Replay:
-    corpus = history(read_corpus(data, replace(settings, task="label")), settings.until)
+    """`--learner auto` fine-tunes where there are spans to learn."""
+    corpus = read_corpus(data, settings)
+    if settings.learner == "frozen" and corpus.has_spans:
+        if settings.task or not corpus.label_names:
+            raise InputError("The frozen learner learns labels alone. Use --learner finetune for spans.")
+        corpus = corpus.narrowed("label").noting("The frozen learner learns labels alone, so the spans are not used.")
+    corpus = history(corpus, settings)
     notes(corpus.notes)
     # With the label map spelled out, the settings no longer depend on another file.
     timeline = Timeline(corpus, replace(settings, label_map=corpus.label_map or None))
     _ = timeline.metric  # refused now if it does not apply, not after the slow work
+    if settings.learner == "finetune" or corpus.has_spans:
+        from morrow.replay.finetune import FinetuneReplay
+
+        return FinetuneReplay(timeline, _dev_rows(corpus, settings))
+    from morrow.replay.frozen import FrozenReplay
+
+    if settings.dev:
+        raise InputError("--dev chooses among a fine-tuned model's epochs. Use it with --learner finetune.")
     return FrozenReplay(timeline)
+
+
+def _dev_rows(corpus: Corpus, settings: Settings) -> Corpus | None:
+    if not settings.dev:
+        return None
+    if corpus.calendar.kind != "none":
+        raise InputError("--dev is for data without times. With times, choose rows with --validation all or recent.")
+    settings = replace(settings, task=corpus.task)
+    rows = annotated(read_corpus(settings.dev, settings, corpus.columns), settings)
+    notes(rows.notes)
+    return rows

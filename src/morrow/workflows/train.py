@@ -25,13 +25,13 @@ def train(data: Any, settings: Settings) -> Model:
     replay.prepare([settings.strategy], [target], scored=False)
     choice = replay.choose(settings.strategy, target)
     predictor = replay.build(choice.strategy, target)
+    replay.finish()
 
     past, calendar = timeline.past(target), timeline.corpus.calendar
     facts = {
         "learner": replay.learner,
         "task": past.task,
         "strategy": choice.strategy,
-        "slots": past.slot_names,
         "rows": len(past),
         "periods": {calendar.name(period): size for period, size in past.period_sizes.items()},
         "trained_through": calendar.name(int(past.periods[-1])),

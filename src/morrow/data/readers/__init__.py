@@ -10,6 +10,7 @@ from typing import Any
 from morrow.data.readers.delimited import read_delimited
 from morrow.data.readers.frames import read_frame, read_parquet
 from morrow.data.readers.jsonlines import read_json_lines
+from morrow.data.readers.sequences import read_sequence_folder
 from morrow.data.table import Table
 from morrow.errors import InputError
 
@@ -51,8 +52,14 @@ def _read_file(path: Path, expected: Collection[str]) -> Table:
     reader = reader_for(path)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    if reader is None or path.is_dir():
+    if path.is_dir():
+        return read_sequence_folder(path, _read_bytes)
+    if reader is None:
         raise InputError(f"{path} is not a kind of file that Morrow reads. Save it as {', '.join(READERS)}.")
+    return reader(_read_bytes(path), str(path), expected)
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             raw = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
@@ -60,4 +67,4 @@ def _read_file(path: Path, expected: Collection[str]) -> Table:
         raise InputError(f"{path} cannot be read ({error}). Check the file, or export it again.") from None
     if max(len(raw), path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path} holds more than {MAX_BYTES >> 30} GiB. Use a sample, or fewer columns.")
-    return reader(raw, str(path), expected)
+    return raw

@@ -1,0 +1,1 @@
+"""The fine-tuned learner: the joint intent and slot model of Gaspers et al., and its training."""

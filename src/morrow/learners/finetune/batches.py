@@ -1,0 +1,93 @@
+"""Training examples, and batches that pack several of them into each row."""
+
+import heapq
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from morrow.data.corpus import Span
+from morrow.encoders.words import Split
+
+ROW_PIECES = 96  # longer rows waste less at their ends, and cost more in attention
+
+
+class Example(NamedTuple):
+    """One window of one text."""
+
+    ids: list[int]
+    heads: list[int]  # the place in `ids` of each word's first piece
+    tags: list[int]  # one a word; empty where spans were not annotated
+    label: int  # -1 where unlabelled
+    moment: int  # what the auxiliary head predicts
+    weight: float
+    share: float  # of its text's label loss, which the text's windows divide
+
+
+class Batch(NamedTuple):
+    ids: Tensor  # [rows, pieces]
+    positions: Tensor  # [rows, pieces], from 0 in each example
+    owners: Tensor  # [rows, pieces], the example; -1 for filling
+    pieces: Tensor  # [examples, longest], places in the flattened rows; a short example repeats its last
+    heads: Tensor  # [words], places in the flattened rows, example after example
+    tags: Tensor  # [examples, most words]
+    lengths: Tensor  # [examples], tagged words
+    labels: Tensor
+    moments: Tensor
+    weights: Tensor
+    shares: Tensor
+
+
+def windows_of(
+    split: Split, spans: Sequence[Span] | None, slots: dict[str, int], label: int, moment: int, weight: float
+) -> list[Example]:
+    """A word that a span only partly covers is tagged whole. A span cut by a window begins again there."""
+    starts, ends = [start for start, _ in split.offsets], [end for _, end in split.offsets]
+    tags = [0] * len(starts)
+    for span in spans or ():
+        words = [
+            word for word in range(bisect_right(ends, span.start), bisect_left(starts, span.end)) if not tags[word]
+        ]
+        for word in words:
+            tags[word] = 2 * slots[span.label] + (1 if word == words[0] else 2)
+    examples = []
+    for window in split.windows:
+        own = [] if spans is None else tags[window.first : window.first + len(window.heads)]
+        if own and own[0] and own[0] % 2 == 0:
+            own[0] -= 1
+        examples.append(Example(window.ids, window.heads, own, label, moment, weight, 1 / len(split.windows)))
+    return examples
+
+
+def pack(examples: Sequence[Example], device: torch.device) -> Batch:
+    """The longest example goes into the emptiest row, so that rows end up all but equal."""
+    sizes = np.array([len(example.ids) for example in examples])
+    loads = [(0, row) for row in range(max(1, sizes.sum() // max(ROW_PIECES, sizes.max())))]
+    rows, offsets = np.zeros_like(sizes), np.zeros_like(sizes)
+    for place in np.argsort(-sizes, kind="stable"):
+        offsets[place], rows[place] = loads[0]
+        heapq.heapreplace(loads, (offsets[place] + sizes[place], rows[place]))
+    shape = (len(loads), max(loads)[0])
+    starts = rows * shape[1] + offsets
+
+    ids, positions, owners = (np.full(shape[0] * shape[1], fill) for fill in (0, 0, -1))
+    lengths = np.array([len(example.tags) for example in examples])
+    tags, heads = np.zeros((len(examples), max(1, lengths.max())), np.int64), []
+    for place, (example, start, size) in enumerate(zip(examples, starts.tolist(), sizes.tolist(), strict=True)):
+        own = slice(start, start + size)
+        ids[own], positions[own], owners[own] = example.ids, np.arange(size), place
+        tags[place, : len(example.tags)] = example.tags
+        heads += [start + head for head in example.heads[: len(example.tags)]]
+    arrays = [
+        *(each.reshape(shape) for each in (ids, positions, owners)),
+        starts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1),
+        np.array(heads, np.int64),
+        tags,
+        lengths,
+        *(np.array([getattr(each, name) for each in examples], np.int64) for name in ("label", "moment")),
+        *(np.array([getattr(each, name) for each in examples], np.float32) for name in ("weight", "share")),
+    ]
+    return Batch(*(torch.from_numpy(array).to(device) for array in arrays))

@@ -1,0 +1,56 @@
+"""A linear-chain CRF's loss, with illegal BIO transitions ruled out."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from morrow.model.decoding import Chain, legal_moves
+
+
+class CRF(nn.Module):
+    may_start: Tensor
+    may_follow: Tensor
+
+    def __init__(self, slots: int) -> None:
+        super().__init__()
+        may_start, may_follow = map(torch.from_numpy, legal_moves(slots))
+        self.register_buffer("may_start", may_start, persistent=False)
+        self.register_buffer("may_follow", may_follow, persistent=False)
+        self.start = nn.Parameter(torch.zeros(may_start.shape))
+        self.transitions = nn.Parameter(torch.zeros(may_follow.shape))
+        self.end = nn.Parameter(torch.zeros(may_start.shape))
+
+    def forward(self, emissions: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        """Negative log-likelihoods [texts], from emissions [texts, words, tags]. A text of no words has 0.
+
+        Each step of the forward algorithm is one matrix product on rescaled probabilities. It runs in
+        float64, which keeps paths apart that differ by hundreds in score.
+        """
+        emissions, start, transitions, end = (each.double() for each in (emissions, *self.parameters()))
+        real = torch.arange(tags.shape[1], device=tags.device) < lengths[:, None]
+        last = (lengths - 1).clamp(min=0)
+        texts = torch.arange(len(tags), device=tags.device)
+        gold = (
+            start[tags[:, 0]]
+            + (emissions.gather(2, tags[:, :, None])[:, :, 0] * real).sum(1)
+            + (transitions[tags[:, :-1], tags[:, 1:]] * real[:, 1:]).sum(1)
+            + end[tags[texts, last]]
+        )
+
+        tops = emissions.detach().amax(2)
+        moves = transitions.exp() * self.may_follow
+        arriving = (start.exp() * self.may_start)[None]
+        states, scales = [], []
+        for chances in (emissions - tops[:, :, None]).exp().unbind(1):
+            state = arriving * chances
+            scales.append(state.detach().sum(1, keepdim=True))  # a constant, which the logarithm below gives back
+            states.append(state / scales[-1])
+            arriving = states[-1] @ moves
+        total = (torch.stack(states, 1)[texts, last] @ end.exp()).log()
+        total = total + ((torch.cat(scales, 1).log() + tops) * real).sum(1)
+        return ((total - gold) * (lengths > 0)).float()
+
+    def chain(self) -> Chain:
+        start, transitions, end = (each.detach().cpu().numpy().copy() for each in self.parameters())
+        may_start, may_follow = self.may_start.cpu().numpy(), self.may_follow.cpu().numpy()
+        return Chain(np.where(may_start, start, -np.inf), np.where(may_follow, transitions, -np.inf), end)

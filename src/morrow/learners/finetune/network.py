@@ -1,0 +1,82 @@
+"""The joint model of Gaspers et al., section 3.2, for any BERT-like encoder."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from morrow.encoders.pretrained import first_position
+from morrow.learners.finetune.batches import Batch
+from morrow.learners.finetune.crf import CRF
+
+INTENT_DROPOUT, SLOT_DROPOUT, MONTH_DROPOUT = 0.5, 0.2, 0.5
+PACKABLE = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra", "modernbert")
+"""Architectures that take a mask between pieces and positions of the caller's choosing."""
+
+
+def decoder(inputs: int, width: int, outputs: int, dropout: float) -> nn.Sequential:
+    """Two dense GELU layers under the output layer."""
+    layers: list[nn.Module] = []
+    for size in (inputs, width):
+        dense = nn.Linear(size, width)
+        nn.init.xavier_uniform_(dense.weight)
+        layers += [dense, nn.GELU(), nn.Dropout(dropout)]
+    return nn.Sequential(*layers, nn.Linear(width, max(outputs, 1)))
+
+
+def reversed_gradient(vectors: Tensor, strength: float) -> Tensor:
+    """The same values, with their gradient times `-strength` (Ganin and Lempitsky, 2015)."""
+    return vectors.detach() - strength * (vectors - vectors.detach())
+
+
+class JointNetwork(nn.Module):
+    def __init__(self, encoder: Any, labels: int, slots: int, moments: int, width: int | None) -> None:
+        """With `moments` above zero there is an auxiliary head, which `forward` never uses."""
+        super().__init__()
+        hidden = encoder.config.hidden_size
+        if hasattr(encoder, "pooler"):
+            encoder.pooler = None
+        self.encoder, self.labels, self.slots = encoder, labels, slots
+        self.intent = decoder(hidden, width or hidden, labels, INTENT_DROPOUT)
+        self.slot = decoder(hidden, width or hidden, 2 * slots + 1, SLOT_DROPOUT)
+        self.crf = CRF(slots)
+        self.month = decoder(hidden, width or hidden, moments, MONTH_DROPOUT) if moments else None
+
+    def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Unpadded [texts, pieces] to label logits [texts, labels] and emissions [texts, pieces, tags]."""
+        states = self.encoder(input_ids=ids).last_hidden_state
+        emissions = self.slot(states) if self.slots else states[:, :, :1]
+        return self.intent(states.amax(1)), emissions
+
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The vectors of all pieces [rows * pieces, width], and of each example, max-pooled."""
+        mask: Any = (batch.owners[:, :, None] == batch.owners[:, None, :])[:, None]
+        config = self.encoder.config
+        if config.model_type == "modernbert":
+            near = (batch.positions[:, :, None] - batch.positions[:, None, :]).abs() <= config.local_attention // 2
+            mask = {"full_attention": mask, "sliding_attention": mask & near[:, None]}
+        positions = batch.positions + first_position(self.encoder)
+        output = self.encoder(input_ids=batch.ids, attention_mask=mask, position_ids=positions)
+        states = output.last_hidden_state.flatten(0, 1)
+        return states, nn.functional.embedding(batch.pieces, states).max(1).values
+
+    def intent_loss(self, sentences: Tensor, batch: Batch) -> Tensor:
+        if not self.labels:
+            return sentences.new_zeros(())
+        logits = self.intent(sentences).float()
+        losses = nn.functional.cross_entropy(logits, batch.labels, ignore_index=-1, reduction="none")
+        return (losses * batch.weights * batch.shares).mean()
+
+    def slot_loss(self, states: Tensor, batch: Batch) -> Tensor:
+        """The CRF sees one position a word: the word's first piece."""
+        if not self.slots:
+            return states.new_zeros(())
+        scores = self.slot(states.index_select(0, batch.heads)).float()
+        real = torch.arange(batch.tags.shape[1], device=scores.device) < batch.lengths[:, None]
+        emissions = scores.new_zeros(*real.shape, scores.shape[1]).masked_scatter(real[:, :, None], scores)
+        return (self.crf(emissions, batch.tags, batch.lengths) * batch.weights).mean()
+
+    def month_loss(self, sentences: Tensor, batch: Batch) -> Tensor:
+        assert self.month is not None
+        losses = nn.functional.cross_entropy(self.month(sentences).float(), batch.moments, reduction="none")
+        return (losses * batch.shares).mean()

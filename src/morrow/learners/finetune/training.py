@@ -1,0 +1,87 @@
+"""The training loop: epochs, validation under both rules, early stopping, and checkpoints to resume from."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from morrow.data.shares import Correction
+from morrow.files import staged
+from morrow.learners.finetune.lesson import RULES
+from morrow.learners.finetune.stepper import Stepper
+from morrow.learners.finetune.student import State, Student
+from morrow.metrics.scores import METRICS
+from morrow.model.predictor import Predictor
+from morrow.progress import Advance
+
+CHECKPOINT_SECONDS = 30.0  # at least this long between checkpoints, which are written after an epoch
+SECOND_PASS_PACE = 0.5  # of the first pass's learning rates
+
+Best = dict[str, tuple[int, State]]
+"""For each validation rule, its best epoch and the weights after it. Rules that agree share the weights."""
+
+
+def train(student: Student, metric: str, checkpoint: Path, advance: Advance) -> Best:
+    """Train from the student's present weights, or from the checkpoint. `advance` gets shares of the whole."""
+    lesson, network = student.lesson, student.network
+    settings, (examples, _) = lesson.situation.settings, lesson.examples
+    epochs = lesson.epochs_of(lesson.steps_per_epoch)
+    steps = epochs * lesson.steps_per_epoch
+    pace = SECOND_PASS_PACE if lesson.plan.second_pass else 1.0
+    stepper = Stepper(network, settings, steps, lesson.plan.auxiliary, pace)
+    run: dict[str, Any] = {"losses": [], "best": {}}
+    if checkpoint.exists():
+        run = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        if "network" in run:
+            network.load_state_dict(run.pop("network"))
+            stepper.optimiser.load_state_dict(run.pop("optimiser"))
+        stepper.done = len(run["losses"]) * lesson.steps_per_epoch
+        advance(stepper.done / steps)
+
+    saved = time.monotonic()
+    while not _finished(run["losses"], epochs, settings.patience):
+        epoch = len(run["losses"])
+        random = np.random.default_rng([settings.seed, epoch])  # each epoch stands alone, so resuming is exact
+        torch.manual_seed(int(random.integers(2**32)))
+        orders = [np.array_split(lesson.order(random), lesson.steps_per_epoch) for _ in range(2)]
+        network.train()
+        for main, other in zip(*orders, strict=True):
+            stepper.step([examples[place] for place in main], [examples[place] for place in other])
+            advance(1 / steps)
+
+        run["losses"].append(_validation_losses(student, metric))
+        improved = [rule for rule in RULES if run["losses"][-1][rule] <= min(each[rule] for each in run["losses"])]
+        if improved:
+            run["best"].update(dict.fromkeys(improved, (epoch, student.state())))
+        if time.monotonic() - saved > CHECKPOINT_SECONDS:
+            last = _finished(run["losses"], epochs, settings.patience)
+            going = {} if last else {"network": network.state_dict(), "optimiser": stepper.optimiser.state_dict()}
+            with staged(checkpoint) as new:
+                torch.save(run | going, new)
+            saved = time.monotonic()
+    advance(1 - stepper.done / steps)
+    return run["best"]
+
+
+def _finished(losses: list[dict[str, float]], epochs: int, patience: int) -> bool:
+    """Stop once neither rule has improved for `patience` epochs, but not in the first half, where the rate is high."""
+    if len(losses) >= epochs:
+        return True
+    if not patience or 2 * len(losses) < epochs or not np.isfinite(losses[-1]["all"]):
+        return False
+    return all(np.argmin([each[rule] for each in losses]) < len(losses) - patience for rule in RULES)
+
+
+def _validation_losses(student: Student, metric_name: str) -> dict[str, float]:
+    """Lower is better. Without validation rows every epoch ties, and the last one wins."""
+    lesson, metric = student.lesson, METRICS[metric_name]
+    rows, situation = lesson.validation, lesson.situation
+    if not len(rows):
+        return dict.fromkeys(RULES, np.inf)
+    labels, calendar = lesson.rows.label_names, situation.calendar
+    predictor = Predictor(student.live(), labels, Correction.none(calendar, len(labels)), calendar, situation.target)
+    outcomes = predictor.guess(rows, quiet=True).beside(rows)
+    sign = 1 if metric.lower_is_better else -1
+    return {rule: sign * (metric.score(outcomes.take(own)) or 0.0) for rule, own in lesson.rules.items()}

@@ -1,0 +1,13 @@
+import numpy as np
+
+from morrow.strategies.base import Plan, Situation, Strategy
+
+
+class MonthTask(Strategy):
+    """Training alternates with a task of predicting the month (Gaspers et al., section 3.5.2)."""
+
+    name = "month-task"
+    learners = ("finetune",)
+
+    def plan(self, situation: Situation) -> Plan:
+        return Plan(np.ones(len(situation.past)), auxiliary="task")

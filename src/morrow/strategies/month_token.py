@@ -1,0 +1,14 @@
+import numpy as np
+
+from morrow.strategies.base import Plan, Situation, Strategy
+
+
+class MonthToken(Strategy):
+    """A token for the calendar month goes before each text, in training and in use (Gaspers et al., section 3.5.1)."""
+
+    name = "month-token"
+    learners = ("finetune",)
+    needs_season = True
+
+    def plan(self, situation: Situation) -> Plan:
+        return Plan(np.ones(len(situation.past)), season_token=True)
