@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Pinned for this environment alone; the package accepts a range.
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/morrow demo
+
+test: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH) --editable '.[dev]'
+	touch .venv/installed $@

@@ -1,0 +1,104 @@
+from datetime import date, datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import morrow
+from morrow.data.periods import Calendar
+from morrow.data.times import parse_times
+
+KINDS = ["day", "week", "month", "quarter", "year"]
+TIMES = st.datetimes(datetime(1950, 1, 1), datetime(2090, 1, 1))
+
+
+def days(*values, date_format=None):
+    times, _ = parse_times(values, date_format, lambda row: f"row {row}")
+    return [str(time) for time in times.astype("datetime64[D]")]
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ("5-Mar-98", "1998-03-05"),
+        ("14.02.2023", "2023-02-14"),
+        ("14.02.2023 17:06", "2023-02-14"),
+        ("2/14/23 5:06 PM", "2023-02-14"),
+        ("20240131", "2024-01-31"),
+        ("1373632495.0", "2013-07-12"),
+        (1373632495000, "2013-07-12"),
+        ("2019", "2019-01-01"),
+        ("45322", "2024-01-31"),
+        ("2024/1/31", "2024-01-31"),
+        ("2024-03", "2024-03-01"),
+        ("2024-Q3", "2024-07-01"),
+        ("March 2024", "2024-03-01"),
+        ("Wed, 31 Jan 2024 23:30:00 -0500", "2024-02-01"),
+        ("2024-01-31T23:30-05:00", "2024-02-01"),
+        ("2024-02-01T04:30Z", "2024-02-01"),
+        (date(2024, 1, 31), "2024-01-31"),
+        (" ", "NaT"),
+    ],
+)
+def test_spellings(written, day):
+    assert days(written) == [day]
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["soon", "12", "March", "5 March", "2024-02-30", "1.7E+09", "12:30", "2024-01-31 10:00 XYZ", "31/31/2024"],
+)
+def test_what_is_not_a_date_is_refused_with_its_row(written):
+    with pytest.raises(morrow.InputError, match=r"row 1: cannot read .* --date-format"):
+        days("2024-01-01", written)
+
+
+def test_one_row_settles_day_and_month_for_the_column():
+    assert days("03/04/2024", "25/04/2024") == ["2024-04-03", "2024-04-25"]
+    assert days("03/04/2024", "04/25/2024") == ["2024-03-04", "2024-04-25"]
+
+
+def test_day_and_month_are_never_guessed():
+    with pytest.raises(morrow.InputError, match=r"day first or month first.*--date-format"):
+        days("03/04/2024", "05/04/2024")
+    with pytest.raises(morrow.InputError, match="Write all dates one way"):
+        days("25/04/2024", "04/25/2024")
+    assert days("03/04/2024", date_format="%d/%m/%Y") == ["2024-04-03"]
+
+
+@given(TIMES, st.sampled_from(KINDS))
+def test_a_time_lies_in_its_period_and_the_name_finds_it_again(time, kind):
+    calendar, time = Calendar(kind), np.datetime64(time, "us")
+    period = int(calendar.periods(np.array([time]))[0])
+    assert calendar.start(period) <= time < calendar.start(period + 1)
+    assert calendar.find(calendar.name(period), "--target") == period
+
+
+@given(TIMES)
+def test_seasons_are_positions_in_the_year(time):
+    def season(kind):
+        return Calendar(kind).season(Calendar(kind).periods(np.array([time], "datetime64[us]")))[0]
+
+    assert season("month") == season("day") == time.month - 1
+    assert season("quarter") == (time.month - 1) // 3
+    assert season("week") == min(time.isocalendar().week, 52) - 1
+
+
+def dated(*times):
+    return morrow.read([{"text": "x", "time": time} for time in times])
+
+
+def test_a_last_month_only_days_old_is_a_stub():
+    whole = [f"2024-0{month}-{day:02}" for month in (1, 2) for day in range(1, 29)]
+    assert dated(*whole, "2024-03-01", "2024-03-02").ends_in_stub
+    assert not dated(*whole, "2024-03-01", "2024-03-30").ends_in_stub
+    assert not dated(*["2024-01-01"] * 9, *["2024-02-01"] * 9, "2024-03-01").ends_in_stub
+
+
+def test_named_periods_follow_their_earliest_row():
+    rows = [{"text": "x", "event": event, "time": time} for event, time in [("b", "2024-03"), ("z", "2024-01")]]
+    assert morrow.read(rows, period_col="event").calendar.names == ("z", "b")
+    assert morrow.read([{"text": "x", "period": name} for name in "qaq"]).calendar.names == ("q", "a")
+    by_date = morrow.read([{"text": "x", "period": name} for name in ("2024-Q2", "2024-Q1")])
+    assert by_date.calendar.names == ("2024-Q1", "2024-Q2")

@@ -1,0 +1,99 @@
+import http.server
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+
+import morrow
+from morrow.encoders import cache, export
+from morrow.encoders.graph import Graph
+from morrow.encoders.pretrained import SentenceEncoder, open_pretrained
+
+TEXTS = ["play some jazz", "hi", "", "wake me at six tomorrow please", "turn it up", "long " * 400]
+
+
+def test_a_real_encoder_matches_sentence_transformers():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    np.testing.assert_allclose(
+        cache.exported(name, 256).embed(TEXTS), SentenceTransformer(name).encode(TEXTS), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("mode", ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"])
+def test_an_encoder_keeps_its_own_pooling_and_dense_layer(mode, encoder, tmp_path):
+    theirs = SentenceTransformer(
+        modules=[modules.Transformer(encoder), modules.Pooling(32, mode), modules.Dense(32, 8)]
+    )
+    theirs.save(str(tmp_path), create_model_card=False)
+    network, tokenizer, _ = open_pretrained(tmp_path, 64)
+    (ours,) = SentenceEncoder(network, tmp_path)(torch.tensor([tokenizer.encode(TEXTS[0]).ids]))
+    np.testing.assert_allclose(ours.detach(), theirs.encode(TEXTS[:1], normalize_embeddings=True), atol=1e-5)
+
+
+def test_a_vector_does_not_depend_on_its_batch(encoder):
+    graph = cache.exported(encoder, 256)
+    np.testing.assert_allclose(graph.embed(TEXTS), [graph.embed([text])[0] for text in TEXTS], atol=1e-6)
+
+
+def test_each_text_is_embedded_once_and_not_stored(encoder, monkeypatch):
+    graph, seen, tokenize = cache.exported(encoder, 256), [], Graph.tokenize
+    expected = graph.embed(["only here", "and only there"])
+    monkeypatch.setattr(Graph, "tokenize", lambda self, texts: seen.extend(texts) or tokenize(self, texts))
+    cache.embed_cached(graph, ["and only there"])
+    np.testing.assert_allclose(cache.embed_cached(graph, ["only here", "and only there"]), expected, atol=1e-6)
+    assert seen == ["and only there", "only here"]
+    assert b"only here" not in (graph.folder.parents[1] / "embeddings" / f"{graph.folder.name}.sqlite").read_bytes()
+
+
+def test_whatever_shapes_a_vector_is_in_the_cache_key(encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("MORROW_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(export, "export_encoder", lambda source, length, folder: folder.mkdir())
+    copy = Path(shutil.copytree(encoder, tmp_path / "copy"))
+
+    def key(length=32):
+        return cache.exported(str(copy), length).folder
+
+    keys = [key(), key(16)]
+    assert cache.exported(encoder, 32).folder == keys[0]
+    tiny.encoder(copy, seed=1)
+    keys.append(key())
+    (copy / "1_Pooling").mkdir()
+    (copy / "1_Pooling" / "config.json").write_text('{"pooling_mode": "cls"}')
+    keys.append(key())
+    monkeypatch.setitem(cache.RECIPE, "precision", "other")
+    assert len({*keys, key()}) == 5
+
+
+@pytest.mark.parametrize("missing", ["config.json", "tokenizer*"])
+def test_a_folder_that_is_no_encoder_is_refused(missing, encoder, tmp_path):
+    shutil.copytree(encoder, tmp_path / "part", ignore=shutil.ignore_patterns(missing))
+    with pytest.raises(morrow.InputError, match=r"config\.json|tokenizer"):
+        cache.exported(str(tmp_path / "part"), 32)
+
+
+class EmptyHub(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.parametrize(("offline", "remedy"), [("0", "Check the spelling"), ("1", "Connect to the network once")])
+def test_an_unknown_encoder_and_no_network_are_told_apart(offline, remedy, traffic_file, tmp_path, python):
+    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        command = ["-m", "morrow", "train", traffic_file, "--encoder", "nobody/nothing", "--out", tmp_path / "m"]
+        done = python(*command, HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}", HF_HUB_OFFLINE=offline)
+        hub.shutdown()
+    assert done.returncode == 2
+    assert remedy in done.stderr
+    assert "Traceback" not in done.stderr

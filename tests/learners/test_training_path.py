@@ -1,0 +1,157 @@
+"""The tuned path against the plain computation, and what each strategy does to the gradients."""
+
+import copy
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import torchcrf
+
+import morrow
+from morrow.data.select import history
+from morrow.encoders.pretrained import open_pretrained
+from morrow.learners.finetune.batches import pack
+from morrow.learners.finetune.school import School
+from morrow.learners.finetune.stepper import Stepper, rate_share
+from morrow.replay.timeline import Timeline
+from morrow.settings import Settings
+from morrow.strategies import STRATEGIES
+
+CPU = torch.device("cpu")
+ROWS = morrow.simulate(months=14, rows_per_month=20)
+
+
+def student_of(encoder, strategy="pooled", rows=ROWS, **options):
+    settings = Settings(**{"encoder": encoder, "device": "cpu", "precision": "fp32", **options})
+    corpus = history(morrow.read(rows), settings)
+    situation = Timeline(corpus, settings).situation(int(corpus.periods[-1]) + 1)
+    school = School(settings, "semer")
+    student = school.enrol(school.lesson(situation, STRATEGIES[strategy].plan(situation)))
+    student.network.eval()
+    return student, settings
+
+
+def gradients(loss, module):
+    module.zero_grad()
+    loss.backward()
+    return {name: each.grad.clone() for name, each in module.named_parameters() if each.grad is not None}
+
+
+def plain_loss(network, examples):
+    """Padded rows, the whole embedding table, and pytorch-crf with a huge penalty on illegal moves."""
+    ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(each.ids) for each in examples], True, 1)
+    states = network.encoder(input_ids=ids, attention_mask=(ids != 1).long()).last_hidden_state
+    sentences = states.masked_fill((ids == 1)[:, :, None], -math.inf).amax(1)
+    labels = torch.tensor([each.label for each in examples])
+    losses = torch.nn.functional.cross_entropy(network.intent(sentences), labels, reduction="none")
+    crf, reference = network.crf, torchcrf.CRF(len(network.crf.start), batch_first=True)
+    moves = {
+        "start_transitions": crf.start.masked_fill(~crf.may_start, -1e4),
+        "transitions": crf.transitions.masked_fill(~crf.may_follow, -1e4),
+        "end_transitions": crf.end,
+    }
+    for row, each in enumerate(examples):
+        inputs = (network.slot(states[row, each.heads])[None], torch.tensor([each.tags]))
+        losses[row] -= torch.func.functional_call(reference, moves, inputs)
+    return (losses * torch.tensor([each.weight for each in examples])).mean()
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, tmp_path):
+    student, settings = student_of(tiny.encoder(tmp_path, architecture), "weight-both", weight=5)
+    tuned, examples = student.network, student.lesson.examples[0][-24:]
+    for parameter in tuned.crf.parameters():
+        torch.nn.init.normal_(parameter)
+    plain, table = copy.deepcopy(tuned), tuned.encoder.get_input_embeddings()
+    plain.encoder.set_input_embeddings(open_pretrained(tmp_path, 64)[0].get_input_embeddings())
+    batch = pack(examples, CPU)
+    assert 1 < len(batch.ids) < len(examples) and len(table.rows) < len(table.whole)
+
+    ours, theirs = Stepper(tuned, settings, 1).loss(batch), plain_loss(plain, examples)
+    torch.testing.assert_close(ours, theirs)
+    ours, theirs = gradients(ours, tuned), gradients(theirs, plain)
+    name = next(name for name in ours if name.endswith(".rows"))
+    ours[name.replace(".rows", ".weight")] = torch.zeros_like(table.whole).index_copy(0, table.touched, ours.pop(name))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+
+
+def test_trained_rows_go_back_into_the_whole_table(encoder):
+    student, settings = student_of(encoder, warmup=0)
+    table = student.network.encoder.get_input_embeddings()
+    Stepper(student.network, settings, 2).step(student.lesson.examples[0])
+    changed = (table.merged().weight != table.whole).any(dim=1).nonzero()[:, 0]
+    assert changed.tolist() == table.touched.tolist()
+    torch.testing.assert_close(table(torch.arange(len(table.whole))), table.merged().weight)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_empty_short_and_long_texts_give_a_finite_loss(precision, encoder):
+    texts = ["\u200b", "hi", "one two three four five six seven eight nine [ten](number)"]
+    student, settings = student_of(
+        encoder, rows=[{"text": text, "label": text[0]} for text in texts], precision=precision
+    )
+    loss = Stepper(student.network, settings, 1).loss(pack(student.lesson.examples[0], CPU))
+    assert all(torch.isfinite(each).all() for each in [loss, *gradients(loss, student.network).values()])
+
+
+@pytest.mark.parametrize("weight", [2, 5])
+@pytest.mark.parametrize("silenced", ["intent_weight", "slot_weight"])
+def test_weights_reach_both_losses(silenced, weight, encoder):
+    student, settings = student_of(encoder, "weight-previous", weight=weight, **{silenced: 0})
+    (old, *_, new), stepper = student.lesson.examples[0], Stepper(student.network, settings, 1)
+    heavy, light = (stepper.loss(pack([each], CPU)).item() for each in (new, new._replace(weight=old.weight)))
+    assert light > 0
+    assert heavy == pytest.approx(weight * light, rel=1e-5)
+
+
+def test_reversal_flips_the_encoders_gradient_and_not_the_heads(encoder):
+    student, settings = student_of(encoder, "month-invariant", intent_weight=0, slot_weight=0)
+    network, batch = student.network, pack(student.lesson.examples[0][::9], CPU)
+    stepper = Stepper(network, settings, 10, student.lesson.plan.auxiliary)
+    stepper.done = 10
+    flipped, straight = gradients(stepper.loss(batch), network), gradients(stepper.month_loss(batch), network)
+    assert {name.partition(".")[0] for name, each in straight.items() if each.any()} == {"encoder", "month"}
+    for name, each in straight.items():
+        torch.testing.assert_close(flipped[name], -each if name.startswith("encoder") else each, atol=1e-5, rtol=1e-3)
+
+
+def test_the_month_task_alternates_with_the_main_one(encoder):
+    student, settings = student_of(encoder, "month-task")
+    network, examples, stepped = student.network, student.lesson.examples[0], []
+    stepper = Stepper(network, settings, 10, student.lesson.plan.auxiliary)
+    stepper.optimiser.register_step_pre_hook(
+        lambda *_: stepped.append(
+            {name.partition(".")[0] for name, each in network.named_parameters() if each.grad is not None}
+        )
+    )
+    stepper.step(examples[:8], examples[8:16])
+    assert stepped == [{"encoder", "intent", "slot", "crf"}, {"encoder", "month"}]
+    assert network.month[-1].out_features == 12
+
+
+@pytest.mark.parametrize(("strategy", "latest_share"), [("finetune-recent", 1), ("replay", 0.5)])
+def test_a_second_pass_is_on_the_latest_period(strategy, latest_share, encoder):
+    lesson = student_of(encoder, strategy)[0].lesson
+    periods = lesson.rows.periods[lesson.examples[1][lesson.order(np.random.default_rng(0))]]
+    assert np.mean(periods == lesson.rows.periods.max()) == latest_share
+
+
+def test_validation_is_held_out_and_recent_looks_at_the_latest_period(encoder):
+    rows = [*morrow.simulate(months=3, rows_per_month=400), {"text": "once", "label": "rare", "time": "2023-03-30"}]
+    lesson = student_of(encoder, rows=rows)[0].lesson
+    assert not set(lesson.validation.rows) & set(lesson.rows.rows[lesson.examples[1]])
+    assert list(lesson.validation.period_sizes.values()) == [40, 40, 40]
+    assert list(lesson.validation.take(lesson.rules["recent"]).period_sizes) == [lesson.rows.periods.max()]
+    for seed in range(20):
+        situation = replace(lesson.situation, settings=replace(lesson.situation.settings, seed=seed))
+        assert "rare" not in replace(lesson, situation=situation).validation.label_names
+
+
+def test_noam_is_the_transformer_papers_schedule():
+    ours = [0.1 / math.sqrt(768 * 4000) * rate_share("noam", step - 1, 40_000, 0.1) for step in (1, 4000, 30_000)]
+    assert ours == pytest.approx(
+        [0.1 / math.sqrt(768) * min(step**-0.5, step * 4000**-1.5) for step in (1, 4000, 30_000)]
+    )

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+import morrow
+
+
+@pytest.fixture(scope="module")
+def muddled(traffic, encoder, tmp_path_factory):
+    """A model that was taught to call the weather an alarm."""
+    folder = tmp_path_factory.mktemp("muddled")
+    morrow.train(
+        traffic, encoder=encoder, until="2023", strategy="label-forecast", label_map={"GetWeather": "SetAlarm"}
+    ).save(folder)
+    manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+    del manifest["settings"]["label_map"]
+    (folder / "manifest.json").write_text(json.dumps(manifest), "utf-8")
+    return folder
+
+
+def test_periods_that_the_model_trained_on_are_left_out(saved, traffic):
+    result = morrow.evaluate(saved, traffic)
+    assert [line["period"] for line in result["periods"]] == ["2024-01", "2024-02", "2024-03"]
+    assert "Left out 600 rows from periods that the model trained on" in result["notes"][0]
+    later = traffic[600:]
+    right = [
+        guess["label"] == row["label"] for guess, row in zip(morrow.load(saved).predict(later), later, strict=True)
+    ]
+    assert result["scores"]["accuracy"] == pytest.approx(sum(right) / 150)
+
+
+@pytest.mark.parametrize("options", [{"all_periods": True}, {"until": "2023-12"}])
+def test_scoring_them_all_the_same_is_said(options, saved, traffic):
+    result = morrow.evaluate(saved, traffic, **options)
+    assert len(result["trained_on_periods"]) == 12
+    assert "periods used in training" in result["verdict"]
+
+
+def test_the_gate_fails_a_worse_model_and_names_the_label(saved, muddled, traffic_file, run):
+    status, out, _ = run("evaluate", muddled, traffic_file, "--against", saved, "--json")
+    assert (status, json.loads(out)["regressions"][0]["label"]) == (1, "GetWeather")
+    status, out, _ = run("evaluate", muddled, traffic_file, "--against", saved)
+    assert "GetWeather" in out and "Failed" in out
+    assert run("evaluate", muddled, traffic_file, "--against", saved, "--tolerance", 30)[0] == 0
+    assert run("evaluate", saved, traffic_file, "--against", muddled)[0] == 0
+    assert run("evaluate", saved, traffic_file, "--against", saved)[0] == 0
+
+
+def test_the_gate_scores_only_what_neither_model_saw(saved, traffic, encoder):
+    newer = morrow.train(traffic, encoder=encoder, until="2024-02", strategy="pooled")
+    assert [line["period"] for line in morrow.evaluate(saved, traffic, against=newer)["periods"]] == ["2024-03"]
+
+
+def test_a_renamed_label_is_not_held_against_the_old_model(saved, traffic, encoder):
+    renamed = morrow.train(traffic, config=saved / "config.toml", label_map={"GetWeather": "Weather"})
+    result = renamed.evaluate(traffic, against=saved)
+    assert "Weather" in renamed.labels
+    assert result["scores"]["error"] == pytest.approx(result["against"]["scores"]["error"], abs=0.01)

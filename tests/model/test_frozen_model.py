@@ -1,0 +1,115 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import morrow
+
+PREDICT_OFFLINE = """
+import json, socket, sys
+
+def refuse(*_):
+    raise AssertionError("the network was used")
+
+socket.socket.connect = socket.getaddrinfo = refuse
+import morrow
+
+print(json.dumps(morrow.load(sys.argv[1]).predict(["make it 21", ""])))
+assert not {"torch", "transformers", "numba", "pandas"} & set(sys.modules)
+"""
+
+
+def test_a_saved_model_needs_no_torch_no_cache_and_no_network(saved, tmp_path, python):
+    moved = shutil.copytree(saved, tmp_path / "moved")
+    done = python("-c", PREDICT_OFFLINE, moved, MORROW_CACHE=str(tmp_path / "empty"), HF_HOME=str(tmp_path / "empty"))
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == morrow.load(saved).predict(["make it 21", ""])
+
+
+@pytest.mark.parametrize("strategy", ["auto", "weight-both", "window", "label-forecast"])
+def test_the_trained_model_is_the_one_that_the_backtest_scored(strategy, traffic, encoder, tmp_path):
+    options = {"encoder": encoder, "gap": 1, "window": 2}
+    scored = morrow.backtest(traffic, folds=1, strategies=strategy, **options).predictions
+    scored = scored[scored.strategy == strategy]
+    morrow.train(traffic, until="2024-01", strategy=strategy, out=tmp_path, **options)
+    guesses = pd.DataFrame(morrow.load(tmp_path).predict([traffic[row] for row in scored.row]))
+    assert list(guesses.label) == list(scored.predicted)
+    np.testing.assert_allclose(guesses.confidence, scored.confidence, atol=1e-4)
+
+
+def test_every_kind_of_input_gets_one_prediction_a_row(saved, traffic, traffic_file):
+    model, texts = morrow.load(saved), ["water the lawn", "", "play jazz " * 500, "water the lawn", "half \ud83d"]
+    expected = [model.predict(text)["label"] for text in texts]
+    for data in (texts, iter(texts), pd.Series(texts, dtype=object), [{"text": text} for text in texts]):
+        assert [each["label"] for each in model.predict(data)] == expected
+    assert [each["id"] for each in model.predict(str(traffic_file))] == [row["id"] for row in traffic]
+    assert model.predict_proba(texts).sum(axis=1) == pytest.approx(1)
+    assert model.predict([]) == []
+
+
+def test_a_row_is_predicted_for_its_own_time_and_otherwise_for_the_target(saved):
+    model = morrow.load(saved)
+    rows = [{"text": "make it 21", "time": time} for time in ("2024-07-04", None, "2024-01-15")]
+    july, undated, january = model.predict_proba(rows)
+    np.testing.assert_allclose(undated, january)
+    np.testing.assert_allclose(july, model.predict_proba("make it 21", time="2024-07")[0], atol=1e-6)
+    assert np.abs(july - january).max() > 0.05
+
+
+def test_odd_and_rare_labels_survive_and_data_without_times_trains_pooled(encoder, tmp_path):
+    words = {"01": "apple", "1": "brick", "NA": "cloud", "None": "drum", "ü": "eagle"}
+    rows = [
+        {"text": f"{word} {n}", "label": label}
+        for label, word in words.items()
+        for n in range(1 if label == "ü" else 10)
+    ]
+    morrow.train(rows, encoder=encoder, out=tmp_path)
+    model = morrow.load(tmp_path)
+    assert [each["label"] for each in model.predict(list(words.values()))] == list(words)
+    assert "no times" in model.manifest["backtest"]["reason"]
+
+
+def test_the_folder_holds_no_rows_and_its_config_remakes_it(saved, traffic, traffic_file):
+    content = b"".join(path.read_bytes() for path in saved.iterdir())
+    assert not any(row["text"].encode() in content for row in traffic if len(row["text"]) > 20)
+    assert b"site-packages" not in content
+    assert morrow.train(traffic_file, config=saved / "config.toml").id == morrow.load(saved).id
+
+
+def test_the_hash_seed_changes_nothing(traffic_file, encoder, saved, tmp_path, python):
+    command = ["-m", "morrow", "train", traffic_file, "--encoder", encoder, "--out", tmp_path, "--json"]
+    first, second = (json.loads(python(*command, PYTHONHASHSEED=seed).stdout) for seed in "12")
+    assert first == second
+    assert len(first["backtest"]["comparison"]) == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("head.safetensors", lambda raw: raw[:-1], "head.safetensors is missing, cut short or altered"),
+        ("encoder.onnx", lambda raw: raw[:-1] + b"?", "encoder.onnx is missing, cut short or altered"),
+        ("manifest.json", lambda raw: raw.replace(b"PlayMusic", b"PlayMuzak"), "manifest.json is missing, cut"),
+        ("manifest.json", lambda raw: raw.replace(b'"format_version": 1', b'"format_version": 99'), "Upgrade Morrow"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(name, damage, message, saved, tmp_path):
+    copy = shutil.copytree(saved, tmp_path / "copy")
+    (copy / name).write_bytes(damage((copy / name).read_bytes()))
+    with pytest.raises(morrow.InputError, match=message):
+        morrow.load(copy)
+
+
+def test_a_failed_save_leaves_the_old_model_whole(saved, tmp_path, monkeypatch):
+    model = morrow.load(saved)
+    model.save(tmp_path / "model")
+
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("tomli_w.dumps", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        model.save(tmp_path / "model")
+    assert morrow.load(tmp_path / "model").id == model.id
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
