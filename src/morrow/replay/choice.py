@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from morrow.errors import count
+from morrow.metrics.intervals import LEVEL
 from morrow.metrics.scores import METRICS, Outcomes
 from morrow.replay.timeline import Timeline
 from morrow.strategies import POOLED
-
-STANDARD_ERRORS = 2.0  # that a gain must clear
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +39,12 @@ def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
         )
     metric, calendar, pooled = METRICS[timeline.metric], timeline.corpus.calendar, evidence[POOLED]
     scores = {name: metric.score(each.outcomes) or 0.0 for name, each in evidence.items()}
+    needed = NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / (len(evidence) - 1))  # standard errors, after Bonferroni
     comparison: list[dict[str, Any]] = []
     for name, each in evidence.items():
         gain, error = _mean_and_error(pooled.losses - each.losses, pooled.periods)
         no_worse = (scores[name] - scores[POOLED]) * (1 if metric.lower_is_better else -1) <= 0
-        clear = no_worse and gain > STANDARD_ERRORS * error
+        clear = no_worse and gain > needed * error
         comparison.append({"strategy": name, "score": scores[name], "loss_gain": gain, "se": error, "clear": clear})
 
     folds = [calendar.name(period) for period in np.unique(pooled.periods)]

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -91,6 +92,9 @@ class FrozenReplay(Replay):
         design = Design(self.features, situation.past, situation.settings.seed)
         heads = design.fit(plan.weights)
         blend, trust = np.split(self._strengths(strategy, target), [len(HEAD_PRIORS)])
+        if plan.correction:
+            response = design.response(heads, plan.weights, blend)
+            plan = replace(plan, correction=situation.no_correction().plus([plan.correction], [response]))
         correction = plan.settled(trust, situation)
         labels = [situation.past.label_names[code] for code in heads.kept]
         return Predictor(design.network(heads, blend), labels, correction.of(heads.kept), situation.calendar, target)

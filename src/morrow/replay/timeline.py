@@ -40,7 +40,8 @@ class Timeline:
 
     def folds(self) -> list[int]:
         """The periods that a backtest scores."""
-        folds = self._last(self.settings.folds, self.settings.min_rows) or self._last(self.settings.folds, 1)
+        wanted, least = self.settings.folds, self.settings.min_rows
+        folds = self._last(wanted, least) or self._last(wanted, 1) or self._last(wanted, 1, stub=True)
         if not folds:
             raise InputError(self._why_no_fold())
         return folds
@@ -51,6 +52,8 @@ class Timeline:
         remarks = []
         if min(len(self.past(folds[0])), *(sizes[fold] for fold in folds)) < least:
             remarks.append(f"No {calendar.unit} has {least} rows and as many before it, so smaller ones are scored.")
+        if self.corpus.ends_in_stub and folds[-1] == max(sizes):
+            remarks.append(f"{calendar.name(folds[-1])} has only just begun, and is scored for want of another.")
         if len(folds) < self.settings.folds:
             remarks.append(f"Only {count(len(folds), calendar.unit)} can be scored, not {self.settings.folds}.")
         if skipped := [period for period in sizes if period > folds[0] and period not in folds]:
@@ -59,11 +62,11 @@ class Timeline:
             remarks.append(f"Not scored, for having under {least} rows or only just begun: {names} ({rows}).")
         return remarks
 
-    def _last(self, wanted: int, least: int) -> list[int]:
+    def _last(self, wanted: int, least: int, stub: bool = False) -> list[int]:
         """The last whole periods that have `least` rows, and as many to learn from."""
         sizes = list(self.corpus.period_sizes.items())
         folds: list[int] = []
-        for period, size in reversed(sizes[:-1] if self.corpus.ends_in_stub else sizes):
+        for period, size in reversed(sizes[:-1] if self.corpus.ends_in_stub and not stub else sizes):
             if size >= least:
                 past = self.past(period)
                 if len(folds) == wanted or len(past) < least or not (past.label_names[1:] or past.slot_names):
@@ -81,6 +84,6 @@ class Timeline:
                 "backtest needs two. Use a shorter --period, or add older rows."
             )
         return (
-            f"{corpus.source} has no whole {corpus.calendar.unit} with two labels to learn from before it. "
+            f"{corpus.source} has no {corpus.calendar.unit} with two labels to learn from before it. "
             "Use a shorter --period or a smaller --gap, or add older rows."
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from morrow.data.corpus import Corpus
 from morrow.encoders.ngrams import tf_idf
@@ -16,6 +17,7 @@ VECTOR_LENGTH = 0.65  # of a centred embedding, beside n-grams of length 1
 BIAS_INPUT = 0.3
 SMALL_DATA = 1000  # rows below which an n-gram that was seen once is kept
 MAX_WEIGHTS = 1 << 26  # n-grams times labels; the rarest n-grams go first
+RESPONSE_ROWS, RESPONSE_RANGE = 10_000, (1, 5)
 
 Inputs = tuple[sparse.csr_array, np.ndarray]
 
@@ -76,6 +78,21 @@ class Design:
         kept = np.unique(self._labels[merged > 0])
         starts = [np.ascontiguousarray(duals[:, kept] * (merged / equal)[:, None]) for duals in self._pooled[1]]
         return self._solve(merged, kept, starts)
+
+    def response(self, heads: Heads, weights: np.ndarray, blend: np.ndarray) -> float:
+        """How far these weights moved the logits, for each unit that they moved the log label shares.
+
+        By Bayes' rule it would be 1, but a large-margin head moves further. It is the least-squares slope
+        over the past's rows, where each row counts the labels that it is torn between.
+        """
+        sizes = (np.bincount(self._labels[self._merged], each) for each in (weights, np.ones(len(weights))))
+        shift = np.log(np.divide(*sizes))
+        sample = np.unique(np.linspace(0, len(self._labels) - 1, RESPONSE_ROWS).astype(int))
+        inputs = (self._rows[0][sample], self._rows[1][sample])
+        before, after = (np.tensordot(blend, each.scores(inputs), 1) for each in (self.fit(np.ones(1)), heads))
+        chances = softmax(before, axis=1)
+        pull = chances * (shift - (chances @ shift)[:, None])
+        return float(np.clip((pull * (after - before)).sum() / max((pull * shift).sum(), 1e-9), *RESPONSE_RANGE))
 
     def network(self, heads: Heads, blend: np.ndarray) -> FrozenNetwork:
         """One linear map that gives the blend of the heads' scores."""
