@@ -1,5 +1,6 @@
 """JSON Lines: one object a line. A file that is one array of objects is read as well."""
 
+import io
 import json
 from collections.abc import Collection
 from dataclasses import replace
@@ -15,10 +16,10 @@ def read_json_lines(raw: bytes, source: str, expected: Collection[str]) -> Table
     if text.lstrip().startswith("["):
         word, records = "item", dict(enumerate(_parse(text, source, 1), 1))
     else:
-        lines = enumerate(text.split("\n"), 1)
+        lines = enumerate(io.StringIO(text, newline=None), 1)
         word, records = (
             "line",
-            {number: _parse(line, source, number) for number, line in lines if line.strip()},
+            {number: _parse(line.rstrip(), source, number) for number, line in lines if line.strip()},
         )
     for place, record in records.items():
         if not isinstance(record, dict):
