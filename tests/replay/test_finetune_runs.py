@@ -50,6 +50,13 @@ def test_with_no_budget_auto_trains_pooled_and_says_so(encoder, runs, capsys):
     assert "Fine-tuning takes about" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("blank", ["label", "spans"])
+def test_early_periods_may_lack_labels_or_spans(blank, encoder):
+    rows = [row if row["time"] > "2023-03" else {**row, blank: None} for row in ROWS]
+    summary = morrow.backtest(rows, encoder=encoder, epochs=1, recent_epochs=1, folds=2, budget=0.02).summary
+    assert summary["periods"][0]["new_labels" if blank == "label" else "new_slots"]
+
+
 def test_one_run_serves_both_rules_and_the_strategies_that_start_from_it(encoder, runs):
     timeline = open_replay(ROWS, Settings(encoder=encoder, epochs=1, recent_epochs=1)).timeline
     replay, names = FinetuneReplay(timeline, rules=["all", "recent"]), ["replay", "label-forecast", "finetune-recent"]

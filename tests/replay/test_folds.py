@@ -61,6 +61,24 @@ def test_a_correction_for_level_fades_with_age(traffic):
     assert now.any() and later == pytest.approx(now)
 
 
+@pytest.mark.parametrize("strategy", ["decay", "window", "weight-previous"])
+def test_one_mistyped_year_does_not_age_the_rest(strategy, traffic):
+    def weights(rows):
+        corpus = history(morrow.read(rows), Settings())
+        situation = Timeline(corpus, Settings()).situation(int(corpus.periods[-1]) + 1)
+        return STRATEGIES[strategy].plan(situation).weights, corpus.notes
+
+    stray, notes = weights([*traffic, {**traffic[0], "time": "2042-03-25"}])
+    assert stray[:-1] == pytest.approx(weights(traffic)[0])
+    assert "2042-03 (1 row) lies far after the rest" in notes[-1]
+
+
+def test_auto_passes_over_a_window_that_a_pause_has_emptied(encoder, traffic):
+    rows = [*traffic, *({**row, "time": "2026-03-25"} for row in traffic[:40])]
+    compared = {line["strategy"] for line in morrow.train(rows, encoder=encoder).manifest["backtest"]["comparison"]}
+    assert "window" not in compared and "label-forecast" in compared
+
+
 def test_new_labels_are_errors_and_are_reported(encoder, traffic):
     rows = [{**row, "label": "Novel"} if row["time"] > "2024-03-20" else row for row in traffic]
     result = morrow.backtest(rows, encoder=encoder, folds=1, strategies="pooled")

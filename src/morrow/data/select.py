@@ -1,12 +1,16 @@
 """Which rows can be learned from or scored. Every row that is left out is counted in a note."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from morrow.data.columns import missing
 from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
 from morrow.data.times import stretch
-from morrow.errors import InputError, count, quote
+from morrow.errors import InputError, count, listing, quote
 from morrow.settings import Settings
 
 MAX_LABELS = 1000
@@ -55,9 +59,27 @@ def history(corpus: Corpus, settings: Settings) -> Corpus:
         raise _no_spans(corpus)
     corpus = leave_out(corpus, corpus.periods == NO_PERIOD, "without a time")
     require_labels(corpus)
+    corpus = replace(corpus, notes=(*corpus.notes, *oddities(corpus)))
     columns = (corpus.periods.tolist(), corpus.texts, corpus.label_codes.tolist(), map(str, corpus.spans))
     keys = list(zip(*columns, strict=True))
     return corpus.take(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
+
+
+def oddities(corpus: Corpus) -> Iterator[str]:
+    """What is probably a slip in the data, but is used as it stands."""
+    spellings = defaultdict(list)
+    for label in corpus.label_names:
+        spellings["".join(label.casefold().split())].append(label)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            yield f"The labels {listing(alike)} differ only in case or spacing. Merge them with --label-map."
+    periods, name = list(corpus.period_sizes), corpus.calendar.name
+    steps = np.diff(periods)
+    if len(steps) > 1 and steps[-1] > max(corpus.calendar.per_year, 2 * steps[:-1].max()):
+        yield (
+            f"{name(periods[-1])} ({count(corpus.period_sizes[periods[-1]], 'row')}) lies far after the rest. "
+            f"If its dates are wrong, correct them or give --until {name(periods[-2])}."
+        )
 
 
 def _no_spans(corpus: Corpus) -> InputError:

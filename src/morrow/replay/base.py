@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from morrow.model.predictor import Guesses, Predictor
 from morrow.replay.choice import Choice, Evidence, choose
 from morrow.replay.timeline import Timeline
-from morrow.strategies import AUTO
+from morrow.strategies import AUTO, POOLED, STRATEGIES
 
 
 class Replay(ABC):
@@ -54,6 +54,12 @@ class Replay(ABC):
         if strategy != AUTO:
             return Choice(strategy, f"Trained {strategy}, as asked.")
         if self.timeline.corpus.calendar.kind == "none":
-            return Choice("pooled", "The data has no times, so pooled was trained.")
+            return Choice(POOLED, "The data has no times, so pooled was trained.")
         evidence = {name: found for name in self.candidates(target) if (found := self.evidence(name, target))}
+        if evidence:
+            # What a strategy did on earlier folds says little if a pause in the data now leaves it few rows.
+            now, then = map(self.timeline.situation, (target, int(evidence[POOLED].periods[-1])))
+            for name in list(evidence):
+                if STRATEGIES[name].plan(now).effective_rows < STRATEGIES[name].plan(then).effective_rows / 2:
+                    del evidence[name]
         return choose(evidence, self.timeline)

@@ -33,13 +33,18 @@ class Situation:
 
     @property
     def ages(self) -> np.ndarray:
-        """Each row's age in periods, by the calendar; the latest rows have 0."""
-        return self.past.periods.max() - self.past.periods
+        """Each row's age in periods, by the calendar. The latest `min_rows` rows are all of age 0.
+
+        So a few rows after a long pause, or one mistyped year, cannot make all the rest old.
+        """
+        return (self.past.periods[-self.settings.min_rows :][0] - self.past.periods).clip(0)
 
     @property
     def previous(self) -> np.ndarray:
-        """The rows of the latest period, and of the one before if the latest has only just begun."""
-        return self.past.periods >= list(self.past.period_sizes)[-2 if self.past.ends_in_stub else -1]
+        """The rows of the latest period, and of the one before if the latest has only just begun or is a sliver."""
+        periods, sizes = zip(*self.past.period_sizes.items(), strict=True)
+        sliver = sizes[-1] < min(self.settings.min_rows, np.median(sizes) / 4)
+        return self.past.periods >= periods[-2 if sliver or self.past.ends_in_stub else -1]
 
     def no_correction(self) -> Correction:
         return Correction.none(self.calendar, len(self.past.label_names))
@@ -67,6 +72,11 @@ class Plan:
     @property
     def begins_as_pooled(self) -> bool:
         return np.ptp(self.weights) == 0 and not (self.season_token or self.auxiliary)
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would say as much (Kish)."""
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
 
     def settled(self, trust: Sequence[float] | np.ndarray, situation: Situation) -> Correction:
         """The whole correction, given how far each forecast is trusted."""

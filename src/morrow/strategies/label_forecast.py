@@ -22,6 +22,8 @@ class LabelForecast(Strategy):
 
     def plan(self, situation: Situation) -> Plan:
         past, calendar, none = situation.past, situation.calendar, situation.no_correction()
+        if not past.label_names:
+            return Plan(np.ones(len(past)), forecasts=(none, none, none))
         labelled = past.label_codes >= 0
         periods, places = np.unique(past.periods[labelled], return_inverse=True)
         counts = np.zeros((len(periods), len(past.label_names)))
@@ -42,8 +44,10 @@ def _seasonal_ratios(counts: np.ndarray, periods: np.ndarray, calendar: Calendar
     """[positions, labels]: rows seen at each position of the year over rows that the trend expects there."""
     if not calendar.seasons:
         return np.ones((1, counts.shape[1]))
-    years = periods / calendar.per_year
-    trend = _bell(years[:, None] - years, TREND_WIDTH) @ counts
+    months, places = np.unique(periods * 12 // calendar.per_year, return_inverse=True)
+    monthly = np.zeros((len(months), counts.shape[1]))
+    np.add.at(monthly, places, counts)
+    trend = (_bell((months[:, None] - months) / 12, TREND_WIDTH) @ monthly)[places]
     expected = counts.sum(axis=1, keepdims=True) * trend / trend.sum(axis=1, keepdims=True)
     apart = (np.arange(calendar.seasons)[:, None] - calendar.season(periods)) / calendar.seasons
     near = _bell((apart + 0.5) % 1 - 0.5, SEASON_WIDTH)

@@ -7,7 +7,7 @@ from typing import Any
 from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
 from morrow.data.read import read_corpus
-from morrow.data.select import annotated
+from morrow.data.select import annotated, oddities
 from morrow.errors import InputError, count, listing
 from morrow.settings import Settings
 
@@ -47,7 +47,7 @@ def check(data: Any, settings: Settings) -> dict[str, Any]:
         "labels": dict(sizes.most_common()),
         "slots": dict(Counter(span.label for spans in usable.spans for span in spans or ()).most_common()),
         "notes": list(notes),
-        "warnings": obstacle or [*_time_warnings(usable, settings), *_label_warnings(usable, sizes)],
+        "warnings": obstacle or [*_time_warnings(usable, settings), *_label_warnings(usable, sizes), *oddities(usable)],
     }
 
 
@@ -74,12 +74,7 @@ def _label_warnings(corpus: Corpus, sizes: Counter) -> Iterator[str]:
         yield f"There is only the label {listing(sizes)}, and a model needs two."
     if rare := sorted(label for label, size in sizes.items() if size < RARE):
         yield f"Labels with under {RARE} rows: {listing(rare)}. Merge or retire them with --label-map."
-    spellings, labels_of = defaultdict(list), defaultdict(set)
-    for label in sizes:
-        spellings["".join(label.casefold().split())].append(label)
-    for alike in spellings.values():
-        if len(alike) > 1:
-            yield f"The labels {listing(alike)} differ only in case or spacing. Merge them with --label-map."
+    labels_of = defaultdict(set)
     for text, label in zip(corpus.texts, corpus.labels, strict=True):
         if label is not None:
             labels_of[text].add(label)

@@ -44,7 +44,8 @@ class School:
     def teach(self, lesson: Lesson, rule: str, folder: Path, advance: Advance) -> Student:
         """A student with the weights that the validation rule prefers. Checkpoints go into `folder`."""
         plan, second = lesson.plan, lesson.plan.second_pass
-        name = digest([lesson.situation.target, plan.weights.tolist(), plan.season_token, plan.auxiliary])
+        weights = (plan.weights / plan.weights.max()).tolist()
+        name = digest([lesson.situation.target, weights, plan.season_token, plan.auxiliary])
         first = replace(lesson, plan=replace(plan, second_pass=None)) if second else lesson
         epoch, state = self._run("first", folder / f"{name}.pt", first, None, advance)[rule]
         if second:
