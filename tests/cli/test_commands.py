@@ -65,6 +65,15 @@ def test_a_table_keeps_the_inputs_columns_and_guesses_are_not_labels(suffix, sav
     assert suffix == ".parquet" or "'=1+1" in out.read_text("utf-8")
 
 
+def test_edited_predictions_are_kept_unless_the_user_says(saved, tmp_path, run):
+    command = ["predict", saved, "--text", "play jazz", "--out", out := tmp_path / "out.csv"]
+    run(*command)
+    out.write_text(edited := out.read_text().replace("PlayMusic", "Checked"))
+    assert (run(*command)[0], out.read_text()) == (2, edited)
+    assert run(*command, "--overwrite")[0] == 0 and "PlayMusic" in out.read_text()
+    assert "a guess is not a label" in run("check", out, "--label-col", "predicted_label")[2]
+
+
 def test_json_lines_carry_a_mark_that_learning_and_scoring_refuse(saved, traffic, traffic_file, tmp_path, run):
     _, out, _ = run("predict", saved, traffic_file)
     lines = [json.loads(line) for line in out.splitlines()]

@@ -128,6 +128,23 @@ def test_tabs_without_quoting(tmp_path):
     assert list(morrow.read(tmp_path / "a.tsv").texts) == ['"Heroes" on repeat', '"half']
 
 
+def test_a_quote_in_an_unquoted_tsv_swallows_no_rows(tmp_path):
+    (tmp_path / "a.tsv").write_text('text\tlabel\n"half\ta\nplain\tb\nmonitor 24"\tc\n')
+    assert list(morrow.read(tmp_path / "a.tsv").labels) == ["a", "b", "c"]
+
+
+def test_rows_keep_the_positions_that_pandas_gives_them(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\n,\na,x\n\nb,y\n")
+    frame = pd.read_csv(tmp_path / "a.csv")
+    for data in (tmp_path / "a.csv", frame, frame.convert_dtypes().to_dict("records")):
+        assert list(frame.text[morrow.read(data).rows]) == ["a", "b"]
+
+
+def test_for_labels_alone_broken_spans_do_not_matter():
+    rows = [{"text": "a", "label": "x", "spans": "?", "tokens": 12, "ner_tags": [3]}]
+    assert list(morrow.read(rows, task="label").labels) == ["x"]
+
+
 CELLS = st.text("ab ,;\t|\"'\n\r=+-@ü1", max_size=8)
 
 

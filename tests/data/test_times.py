@@ -37,6 +37,7 @@ def days(*values, date_format=None):
         ("Wed, 31 Jan 2024 23:30:00 -0500", "2024-02-01"),
         ("2024-01-31T23:30-05:00", "2024-02-01"),
         ("2024-02-01T04:30Z", "2024-02-01"),
+        ("Wed Jan 31 2024 23:30:00 GMT-0500 (Eastern Standard Time)", "2024-02-01"),
         (date(2024, 1, 31), "2024-01-31"),
         (" ", "NaT"),
     ],
@@ -100,5 +101,6 @@ def test_named_periods_follow_their_earliest_row():
     rows = [{"text": "x", "event": event, "time": time} for event, time in [("b", "2024-03"), ("z", "2024-01")]]
     assert morrow.read(rows, period_col="event").calendar.names == ("z", "b")
     assert morrow.read([{"text": "x", "period": name} for name in "qaq"]).calendar.names == ("q", "a")
+    assert morrow.read([{"text": "x", "period": name} for name in (10, 9)]).calendar.names == ("9", "10")
     by_date = morrow.read([{"text": "x", "period": name} for name in ("2024-Q2", "2024-Q1")])
     assert by_date.calendar.names == ("2024-Q1", "2024-Q2")

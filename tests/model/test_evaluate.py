@@ -36,6 +36,10 @@ def test_scoring_them_all_the_same_is_said(options, saved, traffic):
     assert "periods used in training" in result["verdict"]
 
 
+def test_periods_before_the_training_data_were_not_trained_on(saved, traffic):
+    assert morrow.evaluate(saved, [{**row, "time": "2022-05"} for row in traffic[:9]])["trained_on_periods"] == []
+
+
 def test_the_gate_fails_a_worse_model_and_names_the_label(saved, muddled, traffic_file, run):
     status, out, _ = run("evaluate", muddled, traffic_file, "--against", saved, "--json")
     assert (status, json.loads(out)["regressions"][0]["label"]) == (1, "GetWeather")

@@ -47,6 +47,10 @@ def test_every_kind_of_input_gets_one_prediction_a_row(saved, traffic, traffic_f
     assert [each["id"] for each in model.predict(str(traffic_file))] == [row["id"] for row in traffic]
     assert model.predict_proba(texts).sum(axis=1) == pytest.approx(1)
     assert model.predict([]) == []
+    assert model.predict(pd.Series([None], dtype="string"))[0]["text"] == ""
+    assert model.predict([{"text": "see [this](one)"}])[0]["text"] == "see [this](one)"
+    with pytest.raises(morrow.InputError, match="is not a file"):
+        model.predict("mistyped.csv")
 
 
 def test_a_row_is_predicted_for_its_own_time_and_otherwise_for_the_target(saved):

@@ -92,6 +92,7 @@ def predict(
     text: Annotated[list[str] | None, typer.Option(help="A text to predict. It can be repeated.")] = None,
     time: Annotated[str | None, typer.Option(help="For texts without a time. Default: the target period.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .jsonl, .csv, .tsv or .parquet file.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace other predictions at --out.")] = False,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -102,7 +103,9 @@ def predict(
         raise InputError("Give either a DATA file or --text.")
     if out:
         workflow.check_destination(out, data)
-    rows = workflow.predict(morrow.load(model), data or text, time, Settings.of(**options), out or sys.stdout)
+    rows = workflow.predict(
+        morrow.load(model), data or text, time, Settings.of(**options), out or sys.stdout, overwrite
+    )
     if out:
         print(to_json({"out": str(out), "rows": rows}) if as_json else f"Wrote {count(rows, 'prediction')} to {out}.")
 

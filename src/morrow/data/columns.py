@@ -39,10 +39,8 @@ def find_columns(
         fits = [name for name in table.columns if plain(name) in _USUAL[role] and name not in taken]
         if len(fits) > 1:
             both = f", or give --{role}-col once for each to join them" if role == "text" else ""
-            raise InputError(
-                f"{table.source}: the columns {listing(fits)} could each be the {role}. "
-                f"Choose one with --{role}-col{both}."
-            )
+            remedy = "Rename one." if role in ("spans", "tokens", "tags") else f"Choose one with --{role}-col{both}."
+            raise InputError(f"{table.source}: the columns {listing(fits)} could each be the {role}. {remedy}")
         if fits:
             found[role] = fits
     return found

@@ -18,7 +18,7 @@ _HEADERS = [("from", "to"), ("old", "new"), ("oldlabel", "newlabel"), ("source",
 
 
 def load_label_map(given: PathLike | Mapping[str, str | None] | None) -> dict[str, str]:
-    """Old names to final names; an empty name retires. A name that is itself renamed is followed."""
+    """Old names to new names, all applied at once; an empty name retires."""
     source = "The label map" if given is None or isinstance(given, Mapping) else str(given)
     pairs = list((given or {}).items()) if given is None or isinstance(given, Mapping) else _read(Path(given))
     direct: dict[str, str] = {}
@@ -28,21 +28,15 @@ def load_label_map(given: PathLike | Mapping[str, str | None] | None) -> dict[st
         old, new = str(old).strip(), "" if new is None else str(new).strip()
         if direct.setdefault(old, new) != new:
             raise InputError(f"{source} maps {quote(old)} to two names. Keep one.")
-    final = {}
-    for old in filter(None, direct):
-        chain = [old]
-        while chain[-1] and direct.get(chain[-1], chain[-1]) != chain[-1]:
-            chain.append(direct[chain[-1]])
-            if chain[-1] in chain[:-1]:
-                raise InputError(f"{source} goes in a circle: {listing(chain)}. Give one of them a new name.")
-        final[old] = chain[-1]
-    return final
+    return {old: new for old, new in direct.items() if old}
 
 
 def apply_label_map(corpus: Corpus, mapping: dict[str, str], report_unused: bool) -> Corpus:
     """Rows of a retired label become unlabelled, and retired slots are no longer spans."""
-    if not mapping:
+    if not mapping or mapping == corpus.label_map:
         return corpus
+    if corpus.label_map:
+        raise InputError(f"{corpus.source} was read with another label map. Read it again with one map for all.")
     labels = [mapping.get(label, label) or None for label in corpus.labels]
     spans = [
         row and tuple(span._replace(label=new) for span in row if (new := mapping.get(span.label, span.label)))
@@ -54,7 +48,18 @@ def apply_label_map(corpus: Corpus, mapping: dict[str, str], report_unused: bool
     present = {*corpus.label_names, *corpus.slot_names}
     if report_unused and (unused := sorted(set(mapping) - present)):
         notes.append(f"The label map names {listing(unused)}, which the data does not have.")
+    if chained := sorted({new for old, new in mapping.items() if mapping.get(new, new) != new}):
+        notes.append(f"The label map is applied once, so what it turns into {listing(chained)} is not mapped again.")
     return replace(corpus, labels=objects(labels), spans=objects(spans), label_map=mapping, notes=tuple(notes))
+
+
+def translation(trained_with: Mapping[str, str], wanted: Mapping[str, str]) -> dict[str, str]:
+    """From the names that a model predicts to the names that rows have under the `wanted` map."""
+    names = {name: new for name, new in wanted.items() if name not in trained_with}
+    for original, predicted in trained_with.items():
+        if predicted in trained_with or predicted not in wanted:
+            names.setdefault(predicted, wanted.get(original, predicted))
+    return names
 
 
 def _read(path: Path) -> list[tuple[Any, Any]]:

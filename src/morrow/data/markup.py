@@ -12,10 +12,10 @@ USED_FROM = 0.05  # the share of rows with markup from which a file counts as ma
 _MARKUP = re.compile(r"\[([^\[\]]+)\]\((?!https?:|mailto:|tel:)([^\W\d][\w-]*)(?::[^()\[\]]*)?\)")
 
 
-def is_used(texts: Sequence[str], asked: bool) -> bool:
-    """One marked row is enough where spans were asked for."""
+def is_used(texts: Sequence[str], expected: bool) -> bool:
+    """One marked row is enough where spans are expected."""
     marked = sum("](" in text and _MARKUP.search(text) is not None for text in texts)
-    return marked >= max(1, 0 if asked else USED_FROM * len(texts))
+    return marked >= max(1, 0 if expected else USED_FROM * len(texts))
 
 
 def parse(marked: str) -> tuple[str, tuple[Span, ...]]:

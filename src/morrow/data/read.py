@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from morrow.data import markup, spans
+from morrow.data import markup, sheets, spans
 from morrow.data.cells import as_label, as_text
 from morrow.data.columns import ALL_USUAL, USUAL_NAMES, find_columns, missing
 from morrow.data.corpus import Corpus, Span, codes, objects
@@ -16,7 +16,7 @@ from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.readers import read_table
 from morrow.data.table import Table, is_blank, plain
 from morrow.data.times import parse_times
-from morrow.errors import InputError
+from morrow.errors import InputError, listing
 from morrow.settings import Settings
 
 MODEL_ID = re.compile(r"morrow-[0-9a-f]{12}")
@@ -37,7 +37,13 @@ def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> 
                     f"{table.where(row)} is a prediction by {mark}, and a guess is not a label. "
                     "Remove such rows, or check their labels and remove their 'model' field."
                 )
-        corpus = to_corpus(table, settings, [*USUAL_NAMES, "markup"], hints or {})
+        roles = [role for role in USUAL_NAMES if settings.task != "label" or role not in ("spans", "tags")]
+        corpus = to_corpus(table, settings, roles, hints or {}, marked_up=None)
+        if corpus.columns.get("label") == [sheets.MARK]:
+            raise InputError(
+                f"{table.source}: {sheets.MARK} holds guesses, and a guess is not a label. "
+                "Put the labels that you have checked in a column of their own."
+            )
     return apply_label_map(
         corpus.narrowed(settings.task), load_label_map(settings.label_map), report_unused=hints is None
     )
@@ -45,6 +51,9 @@ def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> 
 
 def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
     """A corpus that was read before, in periods of another length."""
+    for role, names in _asked(settings).items():
+        if list(map(plain, names)) not in ([], list(map(plain, corpus.columns.get(role, ())))):
+            raise InputError(f"{corpus.source} has been read already. Give {role}_col to morrow.read.")
     if corpus.calendar.dated and settings.period:
         calendar = Calendar(settings.period)
         corpus = replace(corpus, calendar=calendar, periods=calendar.periods(corpus.times))
@@ -56,9 +65,11 @@ def open_table(data: Any, settings: Settings, hints: Columns, keep_empty: bool =
     return read_table(data, ALL_USUAL | set(map(plain, named)), keep_empty)
 
 
-def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Columns) -> Corpus:
-    """Read the columns that have one of `roles`, and no others."""
-    columns = find_columns(table, [role for role in roles if role in USUAL_NAMES], _asked(settings), hints)
+def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Columns, marked_up: bool | None) -> Corpus:
+    """Read the columns that have one of `roles`, and no others. With `marked_up` None, the texts decide it."""
+    columns = find_columns(table, roles, _asked(settings), hints)
+    if "text" in columns and "tags" not in columns:
+        columns.pop("tokens", None)
     if "text" not in columns and "tokens" not in columns:
         raise missing(table.source, "text", list(table.columns))
     blank: list[Any] = [None] * len(table)
@@ -66,12 +77,12 @@ def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Col
     parts = [_each(table, as_text, table.columns[name]) for name in columns.get("text", ())]
     texts = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)] or [""] * len(table)
     annotated, notes = blank, list(table.notes)
+    expected = settings.task in ("spans", "both") or "markup" in hints
     if "tokens" in columns or "spans" in columns:
-        both = _each(table, _text_and_spans, texts, cells["spans"], cells["tokens"], cells["tags"])
-        annotated = [found for _, found in both]
-        # Labels belong to the text as it was written, even where the tokens spell something else.
-        texts = [old if old and settings.task == "label" else new for old, (new, _) in zip(texts, both, strict=True)]
-    elif "markup" in roles and markup.is_used(texts, asked=settings.task in ("spans", "both")):
+        pairs = _each(table, _text_and_spans, texts, cells["spans"], cells["tokens"], cells["tags"])
+        texts, annotated = map(list, zip(*pairs, strict=True))
+    elif marked_up or (marked_up is None and markup.is_used(texts, expected)):
+        columns["markup"] = columns["text"]
         texts, annotated = map(list, zip(*map(markup.parse, texts), strict=True))
         notes.append("Read [text](slot) in the texts as markup for spans.")
 
@@ -80,6 +91,7 @@ def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Col
         notes.append(f"Dates are read {order}.")
     if "period" in columns:
         calendar, periods = _named_periods(_each(table, as_label, cells["period"]), times)
+        notes.append(f"The periods are in the order {listing(calendar.names)}.")
     elif np.isnat(times).all():
         calendar, periods = Calendar("none"), np.zeros(len(table), np.int64)
     else:
@@ -87,7 +99,7 @@ def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Col
         periods = calendar.periods(times)
     return Corpus(
         source=table.source,
-        rows=np.arange(len(table)),
+        rows=np.array(table.positions or range(len(table)), np.int64),
         ids=objects([None if is_blank(cell) else cell for cell in cells["id"]]),
         texts=objects(texts),
         labels=objects(blank if settings.task == "spans" else _each(table, as_label, cells["label"])),
@@ -128,10 +140,11 @@ def _text_and_spans(text: str, offsets: Any, tokens: Any, tags: Any) -> tuple[st
 
 
 def _named_periods(names: list[str | None], times: np.ndarray) -> tuple[Calendar, np.ndarray]:
-    """Order names by their earliest row: by its time, else by the name if all are dates, else by the file."""
+    """Order names by their earliest time. Without times, names that are all numbers or dates give the order."""
     if np.isnat(times).all():
         try:
-            times, _ = parse_times(names, None, str)
+            numbered = all(name is None or name.isdecimal() for name in names)
+            times = np.array([int(name or 0) for name in names]) if numbered else parse_times(names, None, str)[0]
         except InputError:
             times = np.arange(len(names))
     ordered = tuple(dict.fromkeys(name for row in np.argsort(times, kind="stable") if (name := names[row])))

@@ -17,6 +17,7 @@ class Table:
     places: list[int]
     place_word: str = "row"
     notes: list[str] = field(default_factory=list)
+    positions: list[int] | None = None  # of the rows from 0, once some have been skipped
 
     def __len__(self) -> int:
         return len(self.places)
@@ -40,6 +41,7 @@ class Table:
             self,
             columns={name: [cells[row] for row in kept] for name, cells in self.columns.items()},
             places=[self.places[row] for row in kept],
+            positions=[self.positions[row] for row in kept] if self.positions else kept,
             notes=[*self.notes, f"Skipped {count(len(self) - len(kept), 'empty row')}."],
         )
 

@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"(\d+)(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?!\d)(.*))?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
 _ANY_ORDER = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
+# dateutil would read GMT-0500 as five hours ahead, and stumble over a name in brackets after it.
+_ZONE_WORDS = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
 _ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # where y, m, d stand
 
 
@@ -157,6 +159,7 @@ def _free_form(text: str) -> datetime:
     """Month names, 12-hour clocks and zones. The text must give the year and the month itself."""
     from dateutil import parser
 
+    text = _ZONE_WORDS.sub("", text)
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # an unknown zone would be taken as UTC
         time = parser.parse(text, default=datetime(1, 1, 1))

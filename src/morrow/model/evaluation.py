@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from morrow.data.corpus import Corpus, objects
-from morrow.data.label_map import load_label_map
+from morrow.data.label_map import load_label_map, translation
 from morrow.data.periods import NO_PERIOD
 from morrow.data.read import read_corpus
 from morrow.data.select import annotated, leave_out
@@ -45,8 +45,10 @@ def evaluate(
     notes(rows.notes)
 
     names, metric = metric_names(rows), chosen_metric(settings.metric, rows)
-    new, *old = (_outcomes(each, rows) for each, _ in models)
-    known = {rows.label_map.get(name, name) for name in (*predictor.labels, *manifest["slots"])}
+    new, *old = (_outcomes(each, rows) for each in models)
+    if any(METRICS[metric].score(each) is None for each in (new, *old)):
+        raise InputError(f"{METRICS[metric].title} is undefined on these rows. Give another --metric.")
+    known = {_names(manifest, rows).get(name, name) for name in (*predictor.labels, *manifest["slots"])}
     result = {
         "model": manifest["id"],
         "rows": len(rows),
@@ -82,8 +84,8 @@ def _unseen_if_any(rows: Corpus, models: Sequence[Scored], keep_all: bool) -> tu
     for predictor, manifest in models:
         calendar = predictor.calendar
         if calendar.dated:
-            periods, last = calendar.periods(rows.times), calendar.find(manifest["trained_through"], "")
-            seen |= (periods != NO_PERIOD) & (periods <= last)
+            periods = calendar.periods(rows.times)
+            seen |= np.isin(periods, [calendar.find(name, "") for name in manifest["periods"]])
             known &= bool((periods != NO_PERIOD).all())
         elif calendar.kind == rows.calendar.kind == "named":
             trained = [place for place, name in enumerate(rows.calendar.names) if name in manifest["periods"]]
@@ -105,9 +107,13 @@ def _unseen_if_any(rows: Corpus, models: Sequence[Scored], keep_all: bool) -> tu
     return rows, names
 
 
-def _outcomes(predictor: Predictor, rows: Corpus) -> Outcomes:
-    """An older model's names go through the label map too."""
-    mapping, guesses = rows.label_map, predictor.guess(rows)
+def _names(manifest: Mapping[str, Any], rows: Corpus) -> dict[str, str]:
+    return translation(manifest["settings"].get("label_map", {}), rows.label_map)
+
+
+def _outcomes(model: Scored, rows: Corpus) -> Outcomes:
+    """An older model's names are brought up to date with the label map."""
+    mapping, guesses = _names(model[1], rows), model[0].guess(rows)
     spans = [
         [{**span, "label": name} for span in row if (name := mapping.get(span["label"], span["label"]))]
         for row in guesses.spans

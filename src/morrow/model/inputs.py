@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from morrow.data.corpus import Corpus
 from morrow.data.read import open_table, to_corpus
 from morrow.data.readers import reader_for
+from morrow.data.readers.frames import plain_value
 from morrow.data.readers.sequences import TOKENS
 from morrow.data.table import Table
-from morrow.errors import InputError
+from morrow.errors import InputError, quote
 from morrow.settings import Settings
 
 T = TypeVar("T")
@@ -33,16 +34,20 @@ def read_requests(
     if isinstance(data, Corpus):
         return data, None
     if is_one_text(data):
+        if len(data.split()) == 1 and reader_for(Path(data)):
+            raise InputError(f"{quote(data)} is not a file. Check the path, or put it in a list if it is a text.")
         data = [data]
     elif isinstance(data, Iterable) and not isinstance(data, str | Mapping) and len(getattr(data, "shape", ())) < 2:
         data = list(data)  # a series, an array or a generator
     if isinstance(data, list) and not any(isinstance(item, Mapping) for item in data):
-        table = Table("the texts", {"text": data}, list(range(len(data))), "item")
-        return to_corpus(table, Settings(), ["text"], {}), table
+        table = Table("the texts", {"text": list(map(plain_value, data))}, list(range(len(data))), "item")
+        return to_corpus(table, Settings(), ["text"], {}, marked_up=False), table
     hints = manifest["columns"]
     table = open_table(data, settings, hints, keep_empty=True)
-    roles = ["text", "tokens", "markup", "id", *(["time"] if needs_times else [])]
-    return with_date_format(lambda each: to_corpus(table, each, roles, hints), settings, manifest), table
+    roles = ["text", "tokens", "id", *(["time"] if needs_times else [])]
+    return with_date_format(
+        lambda each: to_corpus(table, each, roles, hints, "markup" in hints), settings, manifest
+    ), table
 
 
 def with_date_format(read: Callable[[Settings], T], settings: Settings, manifest: Mapping[str, Any]) -> T:

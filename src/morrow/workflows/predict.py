@@ -1,6 +1,7 @@
 """`predict`: one prediction for each input row, as JSON Lines or as a table."""
 
 import csv
+import filecmp
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +20,7 @@ SUFFIXES = (".jsonl", ".csv", ".tsv", ".parquet")
 
 
 def check_destination(out: Path, data: Path | None) -> None:
-    """Only a file of earlier predictions is ever replaced."""
+    """Nothing but earlier predictions is ever replaced."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
     is_input = data is not None and data.exists() and out.exists() and out.samefile(data)
@@ -28,8 +29,8 @@ def check_destination(out: Path, data: Path | None) -> None:
         raise InputError(f"{out} {what}, so it was left alone. Give another --out.")
 
 
-def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | TextIO) -> int:
-    """Write the predictions, and return how many there are."""
+def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | TextIO, overwrite: bool) -> int:
+    """Write the predictions, and return how many there are. Other predictions may hold someone's corrections."""
     rows, table = model.requests(data, time, settings)
     records = model.predictions(rows)
     if not isinstance(out, Path):
@@ -45,25 +46,16 @@ def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | 
                 _write_lines(records, file)
         else:
             _write_sheet(_beside(table, records), new, "\t" if suffix == ".tsv" else ",")
+        if not overwrite and out.exists() and out.stat().st_size and not filecmp.cmp(new, out, shallow=False):
+            raise InputError(f"{out} holds other or edited predictions. Give another --out, or add --overwrite.")
     return len(rows)
 
 
 def _holds_predictions(path: Path) -> bool:
     if not path.is_file():
         return False
-    if path.suffix.lower() == ".parquet":
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        try:
-            return pq.read_schema(path).names[-len(ADDED) :] == list(ADDED)
-        except pa.ArrowException:
-            return False
-    with path.open(encoding="utf-8", errors="replace") as file:
-        first = file.readline(1 << 22).rstrip()
-    if path.suffix.lower() == ".jsonl":
-        return not path.stat().st_size or bool(MODEL_ID.search(first.rpartition('"model": ')[2]))
-    return not path.stat().st_size or first.replace("\t", ",").endswith(",".join(ADDED))
+    content = path.read_bytes().decode("latin-1")
+    return not content or sheets.MARK in content or bool(MODEL_ID.search(content))
 
 
 def _write_lines(records: Iterable[dict[str, Any]], file: TextIO) -> None:

@@ -22,8 +22,7 @@ def open_replay(data: Any, settings: Settings) -> Replay:
         corpus = corpus.narrowed("label").noting("The frozen learner learns labels alone, so the spans are not used.")
     corpus = history(corpus, settings)
     notes(corpus.notes)
-    # With the label map spelled out, the settings no longer depend on another file.
-    timeline = Timeline(corpus, replace(settings, label_map=corpus.label_map or None))
+    timeline = Timeline(corpus, _spelled_out(settings, corpus))
     _ = timeline.metric  # refused now if it does not apply, not after the slow work
     if settings.learner == "finetune" or corpus.has_spans:
         from morrow.replay.finetune import FinetuneReplay
@@ -34,6 +33,17 @@ def open_replay(data: Any, settings: Settings) -> Replay:
     if settings.dev:
         raise InputError("--dev chooses among a fine-tuned model's epochs. Use it with --learner finetune.")
     return FrozenReplay(timeline)
+
+
+def _spelled_out(settings: Settings, corpus: Corpus) -> Settings:
+    """Settings that remake the model by themselves, whatever label map file or earlier `read` shaped the rows."""
+    columns: dict[str, Any] = {
+        f"{role}_col": names if role == "text" else names[0]
+        for role, names in corpus.columns.items()
+        if role in ("text", "label", "time", "period")
+    }
+    period: Any = corpus.calendar.kind if corpus.calendar.dated else None
+    return replace(settings, label_map=corpus.label_map or None, period=period, **columns)
 
 
 def _dev_rows(corpus: Corpus, settings: Settings) -> Corpus | None:

@@ -18,18 +18,13 @@ def read_delimited(raw: bytes, source: str, expected: Collection[str]) -> Table:
     text, notes = decode(raw)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     above, separator, spaced = _find_header(text, expected)
-    try:
-        records = dict(_records(text, source, above, separator, spaced, csv.QUOTE_MINIMAL))
-    except InputError:
-        if separator != "\t":
-            raise
-        # Tab-separated files are often written with no quoting at all.
-        records = dict(_records(text, source, above, separator, spaced, csv.QUOTE_NONE))
+    records = _best_records(text, source, above, separator, spaced)
     if not records:
         return Table(source, {}, [])
     header = [name.strip() for name in records.pop(above + 1)]
-    # In a file of one column, a quoted empty cell is a row on purpose.
-    records_had_cells = [bool(cells) for cells in records.values()]
+    if blank := [line for line, cells in records.items() if not cells]:  # not rows at all, as in pandas
+        notes.append(f"Skipped {count(len(blank), 'blank line')}.")
+        records = {line: cells for line, cells in records.items() if cells}
     for line, cells in records.items():
         if filled(cells[len(header) :]):
             raise InputError(
@@ -50,7 +45,21 @@ def read_delimited(raw: bytes, source: str, expected: Collection[str]) -> Table:
     if above:
         notes.append(f"Skipped {count(above, 'line')} above the header.")
     table = Table(source, columns, list(records), "line", notes)
-    return table if len(columns) == 1 and all(records_had_cells) else table.without_empty_rows()
+    # In a file of one column, a quoted empty cell is a row on purpose.
+    return table if len(columns) == 1 else table.without_empty_rows()
+
+
+def _best_records(text: str, source: str, above: int, separator: str, spaced: bool) -> dict[int, list[str]]:
+    """Tab-separated files are often written with no quoting, so that a quote in a text opens nothing."""
+    if separator != "\t":
+        return dict(_records(text, source, above, separator, spaced, csv.QUOTE_MINIMAL))
+    lines = dict(_records(text, source, above, separator, spaced, csv.QUOTE_NONE))
+    try:
+        quoted = dict(_records(text, source, above, separator, spaced, csv.QUOTE_MINIMAL))
+    except InputError:
+        return lines
+    each_line_is_a_row = len({len(cells) for cells in lines.values() if cells}) == 1
+    return lines if each_line_is_a_row and len(quoted) < len(lines) else quoted
 
 
 def _find_header(text: str, expected: Collection[str]) -> tuple[int, str, bool]:
@@ -65,6 +74,8 @@ def _find_header(text: str, expected: Collection[str]) -> tuple[int, str, bool]:
             rank = (len({plain(cell) for cell in cells}.intersection(expected)), -number, len(cells))
             if rank > best:
                 best, found = rank, (number, separator, f"{separator} " in line)
+        if best[0] == 1 and line.strip().casefold() == "text":
+            break  # a single column, whose rows may hold anything
     return found
 
 

@@ -21,7 +21,8 @@ def read_parquet(raw: bytes, source: str, expected: Collection[str]) -> Table:
 def read_frame(data: Any) -> Table:
     """Rows are numbered from 0 in messages, as Python counts them."""
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        return Table.of_records("the data", dict(enumerate(data)), "row")
+        records = ({name: plain_value(cell) for name, cell in row.items()} for row in data)
+        return Table.of_records("the data", dict(enumerate(records)), "row")
     library = type(data).__module__.partition(".")[0]
     if library == "pandas" and data.ndim == 2:
         columns = _pandas_columns(data)
@@ -46,11 +47,14 @@ def _pandas_columns(frame: Any) -> dict[str, list[Any]]:
         frame = frame.rename_axis("time")
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
-    cells = frame.astype(object).where(frame.notna(), None)
-    return {
-        str(name): [cell.tolist() if hasattr(cell, "tolist") else cell for cell in column.tolist()]
-        for name, column in cells.items()
-    }
+    return {str(name): list(map(plain_value, column.tolist())) for name, column in frame.items()}
+
+
+def plain_value(cell: Any) -> Any:
+    """NumPy's values as Python's, and pandas' blanks as None."""
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
 def _names(cells: Any, feature: Any) -> Any:
