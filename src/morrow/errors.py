@@ -20,6 +20,11 @@ def quote(value: object, most: int = 60) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
 
 
+def first_line(error: BaseException) -> str:
+    """The gist of another library's error."""
+    return str(error).strip().partition("\n")[0]
+
+
 def count(number: int, noun: str) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

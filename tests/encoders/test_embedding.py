@@ -77,6 +77,13 @@ def test_a_folder_that_is_no_encoder_is_refused(missing, encoder, tmp_path):
         cache.exported(str(tmp_path / "part"), 32)
 
 
+def test_missing_weights_are_not_silently_random(encoder, tmp_path):
+    config = Path(shutil.copytree(encoder, tmp_path / "part")) / "config.json"
+    config.write_text(config.read_text().replace('"num_hidden_layers": 1', '"num_hidden_layers": 2'))
+    with pytest.raises(morrow.InputError, match="lacks the weights"):
+        cache.exported(str(config.parent), 32)
+
+
 class EmptyHub(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(404)

@@ -12,7 +12,7 @@ import torchcrf
 
 import morrow
 from morrow.data.select import history
-from morrow.encoders.pretrained import open_pretrained
+from morrow.encoders.pretrained import open_network
 from morrow.learners.finetune.batches import pack
 from morrow.learners.finetune.school import School
 from morrow.learners.finetune.stepper import Stepper, rate_share
@@ -66,7 +66,7 @@ def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, tmp_pat
     for parameter in tuned.crf.parameters():
         torch.nn.init.normal_(parameter)
     plain, table = copy.deepcopy(tuned), tuned.encoder.get_input_embeddings()
-    plain.encoder.set_input_embeddings(open_pretrained(tmp_path, 64)[0].get_input_embeddings())
+    plain.encoder.set_input_embeddings(open_network(tmp_path).get_input_embeddings())
     batch = pack(examples, CPU)
     assert 1 < len(batch.ids) < len(examples) and len(table.rows) < len(table.whole)
 

@@ -2,14 +2,15 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from morrow.encoders.graph import Graph
 from morrow.encoders.source import digest, fingerprint, locate
+from morrow.errors import InputError
 from morrow.files import cache_folder, staged
 from morrow.progress import bar, note
 
@@ -36,7 +37,7 @@ def exported(encoder: str, max_length: int) -> Graph:
 def embed_cached(graph: Graph, texts: Sequence[str]) -> np.ndarray:
     """[texts, width] for distinct texts. The cache holds a hash of each text, never the text."""
     keys = [hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts]
-    with closing(_connect(cache_folder("embeddings") / f"{graph.folder.name}.sqlite")) as store:
+    with _store(cache_folder("embeddings") / f"{graph.folder.name}.sqlite") as store:
         found: dict[bytes, bytes] = {}
         for start in range(0, len(keys), LOOKUP):
             some = keys[start : start + LOOKUP]
@@ -61,7 +62,11 @@ def _cost(text: str) -> int:
     return 8 + min(len(text), 1000)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    store = sqlite3.connect(path, timeout=120)
-    store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
-    return store
+@contextmanager
+def _store(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+            yield store
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"The cache {path} cannot be used ({error}). Check the free space, or delete it.") from None

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from morrow.encoders.graph import GRAPH, TOKENIZER, Graph
 from morrow.encoders.pretrained import SentenceEncoder, open_pretrained
-from morrow.errors import InputError
+from morrow.errors import InputError, first_line
 
 
 def export_encoder(source: Path, max_length: int, folder: Path) -> None:
@@ -36,7 +36,8 @@ def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, fold
     pieces = np.array(tokenizer.encode("a b c d e f g", add_special_tokens=False).ids)
     example, *probes = (np.resize(pieces, shape) for shape in [(3, 7), (1, 2), (2, limit)])
     free = torch.export.Dim.DYNAMIC
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for talker in ("torch.onnx", "onnxscript"):
+        logging.getLogger(talker).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         try:
@@ -51,7 +52,7 @@ def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, fold
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
-            reason = str(error.__cause__ or error).strip().partition("\n")[0]
+            reason = first_line(error.__cause__ or error)
             raise InputError(f"This encoder does not export to ONNX ({reason}). Give another --encoder.") from None
         _strip_traces(folder / GRAPH)
         graph = Graph(folder)

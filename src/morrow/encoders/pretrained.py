@@ -1,7 +1,8 @@
 """Opens a Hugging Face encoder in PyTorch, with its own tokenizer, length limit and pooling."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
-from morrow.errors import InputError
+from morrow.errors import InputError, first_line, listing
 
 
 def _weighted_mean(states: Tensor) -> Tensor:
@@ -33,19 +34,26 @@ _POOLINGS: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
 }
 
 
-def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]:
-    """The network in fp32, its tokenizer, and the most pieces that it may read. No code in the folder runs."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
+def open_network(folder: Path) -> Any:
+    """The network in fp32. No code in the folder runs."""
+    with _opening(folder):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        kind = transformers.AutoModelForTextEncoding if config.is_encoder_decoder else transformers.AutoModel
-        network = kind.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+        two_parts = config.is_encoder_decoder or config.model_type.endswith("t5")
+        kind = transformers.AutoModelForTextEncoding if two_parts else transformers.AutoModel
+        network, loading = kind.from_pretrained(
+            folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+    if absent := sorted(name for name in loading["missing_keys"] if not name.startswith("pooler.")):
+        raise InputError(f"The encoder in {folder} lacks the weights {listing(absent, 2)}. Give another --encoder.")
+    return network.eval()
+
+
+def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]:
+    """The network, its tokenizer, and the most pieces that it may read."""
+    network = open_network(folder)
+    with _opening(folder):
         wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
-    except Exception as error:  # transformers has no error type of its own
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"The encoder in {folder} cannot be opened ({reason}). Give another --encoder.") from None
     if tokenizer.get_vocab_size() <= len(wrapper.all_special_tokens):
         raise InputError(f"The encoder in {folder} has no tokenizer. Save its tokenizer into the same folder.")
     own = _json(folder / "sentence_bert_config.json", {})
@@ -54,9 +62,20 @@ def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]
         tokenizer.normalizer = normalizers.Sequence([step for step in steps if step])
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    positions = getattr(config, "max_position_embeddings", max_length) - first_position(network)
+    positions = getattr(network.config, "max_position_embeddings", max_length) - first_position(network)
     limits = [max_length, positions, wrapper.model_max_length, own.get("max_seq_length") or max_length]
-    return network.eval(), tokenizer, min(limit for limit in limits if limit > 0)
+    return network, tokenizer, min(limit for limit in limits if limit > 0)
+
+
+@contextmanager
+def _opening(folder: Path) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:  # transformers has no error type of its own
+        reason = first_line(error)
+        raise InputError(f"The encoder in {folder} cannot be opened ({reason}). Give another --encoder.") from None
 
 
 def first_position(network: Any) -> int:

@@ -1,6 +1,7 @@
 """`backtest`: predicts each of the last periods from the periods before it, under each strategy."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -48,7 +49,7 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
 
     summary = {
         "format": FORMAT,
-        "data": corpus.source,
+        "data": Path(corpus.source).name,
         "simulated": simulated,
         "learner": replay.learner,
         **summarise(predictions, timeline, folds),

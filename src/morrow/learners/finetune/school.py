@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from morrow.data.corpus import Corpus
-from morrow.encoders.pretrained import open_pretrained
+from morrow.encoders.pretrained import open_network, open_pretrained
 from morrow.encoders.source import digest, fingerprint, locate
 from morrow.errors import InputError, listing
 from morrow.learners.finetune.cost import planned_seconds
@@ -19,7 +19,7 @@ from morrow.strategies.base import Plan, Situation
 
 class School:
     def __init__(self, settings: Settings, metric: str, dev: Corpus | None = None) -> None:
-        self._settings, self._metric, self._dev = settings, metric, dev
+        self._metric, self._dev = metric, dev
         self._source = locate(settings.encoder)
         encoder, self._tokenizer, self._limit = open_pretrained(self._source, settings.max_length)
         if encoder.config.model_type not in PACKABLE:
@@ -55,7 +55,7 @@ class School:
 
     def enrol(self, lesson: Lesson, state: State | None = None) -> Student:
         """A student with these weights, or with the pretrained encoder and new heads."""
-        student = Student(open_pretrained(self._source, self._settings.max_length)[0], lesson)
+        student = Student(open_network(self._source), lesson)
         if state:
             student.network.load_state_dict(state)
         return student
