@@ -25,6 +25,8 @@ _HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model"}
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command starts quickly."""
+    if name == "alignment":
+        return import_module("morrow.alignment")
     if name not in __all__:
         raise AttributeError(f"module 'morrow' has no attribute {name!r}")
     return getattr(import_module(_HOMES.get(name, "morrow.api")), name)

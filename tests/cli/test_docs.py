@@ -41,6 +41,11 @@ def test_python(workplace, capsys):
     assert capsys.readouterr().out.splitlines()[-1] in morrow.load("model").labels
 
 
+def test_alignment(capsys):
+    exec(blocks("docs/alignment.md", "python")[0])
+    assert float(capsys.readouterr().out) > 0.95
+
+
 def test_the_three_forms_of_spans_agree(tmp_path):
     for line in blocks("docs/data.md", "json")[0].splitlines():
         (tmp_path / "row.jsonl").write_text(line)
