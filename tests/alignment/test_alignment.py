@@ -29,7 +29,7 @@ def accuracy(aligned, truth, few):
     return SVC().fit(aligned[few >= 0], few[few >= 0]).score(aligned[few < 0], truth[few < 0])
 
 
-@pytest.mark.parametrize(("rows", "width"), [(120, 6), (12, 30), (3000, 8)])
+@pytest.mark.parametrize(("rows", "width"), [(120, 6), (12, 30), (9000, 8)])
 def test_unsupervised_alignment_agrees_with_skada(rows, width):
     X, _, _, steps = drifting(2, rows, width)
     theirs = SubspaceAlignmentAdapter(3).fit_transform(X, sample_domain=np.where(steps, -2, 1))

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
-CHUNK = 1024  # rows
+CHUNK = 8192  # rows
 FLAT = 1e-6  # a direction with under this share of the greatest variance is rounding error
 
 
@@ -51,15 +50,15 @@ def principal(rows: Rows, size: int) -> Affine:
     """The projection onto the first `size` principal components. Those that the rows cannot support are zero."""
     mean, width = rows.mean(), rows.matrix.shape[1]
     if len(rows.which) < width:
-        _, values, directions = linalg.svd(rows.matrix[rows.which] - mean, full_matrices=False)
+        _, values, directions = np.linalg.svd(rows.matrix[rows.which] - mean, full_matrices=False)
         variances, components = values[:size] ** 2, directions[:size].T
     else:
         scatter = np.zeros((width, width))
         for chunk in rows.chunks():
             centred = chunk - mean
             scatter += centred.T @ centred
-        variances, components = linalg.eigh(scatter, subset_by_index=[max(0, width - size), width - 1])
-        variances, components = variances[::-1], components[:, ::-1]
+        variances, components = np.linalg.eigh(scatter)
+        variances, components = variances[::-1][:size], components[:, ::-1][:, :size]
     supported = min(len(rows.which) - 1, np.count_nonzero(variances > FLAT * variances[0]))
     basis = np.zeros((width, size), rows.matrix.dtype)
     basis[:, :supported] = components[:, :supported]
