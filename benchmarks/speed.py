@@ -55,7 +55,7 @@ def measure(rows, folder):
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["msha-injuries"])
-    parser.add_argument("--rows", type=int, nargs="+", default=[400, 4000], help="a sample of the last 12 months")
+    parser.add_argument("--rows", type=int, nargs="+", default=[300, 2000], help="a sample of the last 12 months")
     args, lines = parser.parse_args(), []
     morrow.train(morrow.simulate(months=2, rows_per_month=20), task="label")
     encoders = exported(DEFAULT_ENCODER, 256).folder.parent

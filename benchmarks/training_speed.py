@@ -38,7 +38,10 @@ def stock(folder, name, device, bf16):
         {each: at for at, each in enumerate({x for row in rows for x in row})} for rows in (tags, labels)
     )
     encoded = tokenizer(words, is_split_into_words=True)
-    heads = [[encoded.word_to_tokens(row, word).start for word in range(len(own))] for row, own in enumerate(words)]
+    # A word that the tokenizer drops takes the first piece of its text.
+    heads = [
+        [(encoded.word_to_tokens(row, word) or [1])[0] for word in range(len(own))] for row, own in enumerate(words)
+    ]
     width = encoder.config.hidden_size
     intent, slot = (
         decoder(width, width, len(label_ids), INTENT_DROPOUT),
@@ -101,7 +104,7 @@ def measure(recipe, steps, *arguments):
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--encoder", default="google-bert/bert-base-multilingual-cased")
-    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--steps", type=int, default=8)
     args, device = parser.parse_args(), pick_device("auto")
     recipes = {"stock fp32": (stock, False), "stock bf16": (stock, True), "Morrow": (tuned, has_bf16(device))}
     results = {}

@@ -13,6 +13,7 @@ import numpy as np
 GRAPH = "encoder.onnx"
 TOKENIZER = "tokenizer.json"
 FILES = (GRAPH, GRAPH + ".data", TOKENIZER)
+WIDE_THREADS = 4
 
 
 def cores() -> int:
@@ -37,22 +38,31 @@ class Graph:
         return tokenizer
 
     @cached_property
-    def session(self) -> Any:
-        """One thread a batch and one batch a core is faster than all cores on each batch."""
+    def _narrow(self) -> Any:
+        """With many batches, one thread a batch and one batch a core is fastest."""
+        return self._session(1)
+
+    @cached_property
+    def _wide(self) -> Any:
+        """A lone batch, such as one text, is spread over cores."""
+        return self._session(min(cores(), WIDE_THREADS))
+
+    def _session(self, threads: int) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
         return onnxruntime.InferenceSession(self.folder / GRAPH, options, providers=["CPUExecutionProvider"])
 
     def opened(self) -> "Graph":
         """Read the files now, so that replacing the folder later cannot mix two models."""
-        _ = self.session, self.tokenizer
+        _ = self._narrow, self._wide, self.tokenizer
         return self
 
     def run(self, ids: np.ndarray) -> list[np.ndarray]:
-        return self.session.run(None, {"ids": ids})
+        return self._wide.run(None, {"ids": ids})
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         # A tokenizer without special tokens gives nothing for an empty text.
@@ -70,16 +80,13 @@ class Graph:
             for start in range(0, len(places), size)
         ]
 
-        def run(places: list[int]) -> tuple[list[int], list[np.ndarray]]:
-            return places, self.run(np.array([sequences[place] for place in places], np.int64))
-
+        inputs = (np.array([sequences[place] for place in places], np.int64) for places in batches)
         if min(len(batches), self.workers) < 2:
-            yield from map(run, batches)
+            yield from zip(batches, map(self.run, inputs), strict=True)
             return
-        _ = self.session  # opened once, before the threads share it
-        pool = ThreadPoolExecutor(self.workers)
+        session, pool = self._narrow, ThreadPoolExecutor(self.workers)
         try:
-            yield from pool.map(run, batches)
+            yield from zip(batches, pool.map(lambda ids: session.run(None, {"ids": ids}), inputs), strict=True)
         finally:
             pool.shutdown(cancel_futures=True)
 
