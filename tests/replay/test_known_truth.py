@@ -19,7 +19,7 @@ def lines(result):
 
 @pytest.fixture(scope="module")
 def seasonal(encoder):
-    return backtest(encoder, **{**STILL, "seasons": 1})
+    return backtest(encoder, 300, **{**STILL, "seasons": 1})
 
 
 def test_a_planted_season_is_found(seasonal):

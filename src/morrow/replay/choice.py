@@ -32,7 +32,7 @@ class Choice:
 
 
 def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
-    """The lowest loss among strategies that beat `pooled` in loss beyond noise and are no worse in the metric."""
+    """The lowest loss among strategies that beat `pooled` in the metric, and in loss beyond noise."""
     if len(evidence) < 2:
         return Choice(
             POOLED, "No earlier fold exists or fits in --budget, so nothing was compared and pooled was trained."
@@ -43,8 +43,8 @@ def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
     comparison: list[dict[str, Any]] = []
     for name, each in evidence.items():
         gain, error = _mean_and_error(pooled.losses - each.losses, pooled.periods)
-        no_worse = (scores[name] - scores[POOLED]) * (1 if metric.lower_is_better else -1) <= 0
-        clear = no_worse and gain > needed * error
+        better = (scores[name] - scores[POOLED]) * (1 if metric.lower_is_better else -1) < 0
+        clear = better and gain > needed * error
         comparison.append({"strategy": name, "score": scores[name], "loss_gain": gain, "se": error, "clear": clear})
 
     folds = [calendar.name(period) for period in np.unique(pooled.periods)]
