@@ -30,6 +30,7 @@ class Settings:
     id_col: str | None = None
     period_col: str | None = None
     date_format: str | None = None
+    git_times: bool = False  # for Rasa examples without a time
     label_map: str | Mapping[str, str | None] | None = None
     task: Literal["label", "spans", "both"] | None = None
 
@@ -49,6 +50,9 @@ class Settings:
     metric: Literal["semer", "error", "accuracy", "macro-f1", "span-f1", "exact-match"] = "semer"
     seed: int = _within(0, 0, 2**32 - 1)
     max_length: int = _within(256, 8, 8192)  # word pieces that the encoder reads
+
+    # Abstaining
+    abstain: float | None = _within(None, 0, 1)  # the confidence below which a model gives no label
 
     # Strategies
     weight: float = _within(2.0, 1, 1000)
@@ -96,7 +100,7 @@ class Settings:
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in values.items()
-            if value not in (None, (), {})
+            if value not in (None, (), {}) and value is not False
         }
 
 
@@ -149,5 +153,5 @@ def _conform(name: str, value: Any, kind: Any) -> Any:
         return float(value)
     elif type(value) is first or (name == "label_map" and isinstance(value, Mapping)):
         return value
-    wanted = {int: "a whole number", float: "a number", str: "text"}.get(first, "a list")
+    wanted = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}.get(first, "a list")
     raise InputError(f"{_flag(name)} cannot be {quote(value)}. Give {wanted}.")

@@ -20,6 +20,7 @@ COLUMNS: Flags = {
     "time_col": (str, "NAME", "The time's column."),
     "id_col": (str, "NAME", "The id's column."),
     "date_format": (str, "FORMAT", "How times are written, such as '%d/%m/%Y'."),
+    "git_times": (bool, "", "Date Rasa examples that have no time by git blame."),
     "config": (Path, "FILE", "A TOML file of settings. Flags override it."),
 }
 LABELS: Flags = {
@@ -79,7 +80,7 @@ def taking(*groups: Flags) -> Callable[[Command], Command]:
 
 def _parameter(name: str, kind: Any, placeholder: str, text: str) -> inspect.Parameter:
     default = getattr(Settings, name, None)
-    text += "" if default in (None, ()) else f" Default: {default}."
+    text += "" if default in (None, ()) or kind is bool else f" Default: {default}."
     option = typer.Option("--" + name.replace("_", "-"), metavar=placeholder, help=text, show_default=False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]

@@ -40,6 +40,11 @@ class Model:
     def labels(self) -> list[str]:
         return list(self.predictor.labels)
 
+    @property
+    def threshold(self) -> float | None:
+        """The confidence below which the model gives no label."""
+        return self.manifest.get("threshold")
+
     def __repr__(self) -> str:
         return f"<Model {self.id}: {self.manifest['strategy']}, {len(self.labels)} labels>"
 
@@ -48,8 +53,9 @@ class Model:
 
         `time` is for rows without a time of their own; without it they are from the target period.
         """
-        rows, _ = self.requests(data, time, Settings.of(**options))
-        predictions = list(self.predictions(rows))
+        settings = Settings.of(**options)
+        rows, _ = self.requests(data, time, settings)
+        predictions = list(self.predictions(rows, settings.abstain))
         return predictions[0] if is_one_text(data) else predictions
 
     def predict_proba(self, data: Any, *, time: Any = None, **options: Any) -> np.ndarray:
@@ -72,16 +78,23 @@ class Model:
             rows = rows.with_default_time(parse_times([time], None, lambda _: "--time")[0][0])
         return rows, table
 
-    def predictions(self, rows: Corpus) -> Iterator[dict[str, Any]]:
-        """One record a row. Each carries the model's id, by which it is known to be a guess."""
-        labels, has_ids = self.predictor.labels, "id" in rows.columns
+    def predictions(self, rows: Corpus, threshold: float | None = None) -> Iterator[dict[str, Any]]:
+        """One record a row, with its id if the rows have one."""
+        has_ids = "id" in rows.columns
         for part, chances, spans in self.predictor.chunks(rows):
             for row_id, text, row, found in zip(part.ids, part.texts, chances, spans, strict=True):
-                yield {
-                    **({"id": row_id} if has_ids else {}),
-                    "text": text,
-                    "label": labels[row.argmax()] if labels else None,
-                    "confidence": round(float(row.max()), 6) if labels else None,
-                    "spans": found,
-                    "model": self.id,
-                }
+                yield {**({"id": row_id} if has_ids else {}), **self.record(text, row, found, threshold)}
+
+    def record(self, text: str, chances: np.ndarray, spans: list[dict], threshold: float | None = None) -> dict:
+        """One prediction. It carries the model's id, by which it is known to be a guess.
+
+        `threshold` takes the place of the model's own.
+        """
+        labels, threshold = self.predictor.labels, self.threshold if threshold is None else threshold
+        record: dict[str, Any] = {"text": text, "label": None, "confidence": None, "spans": spans, "model": self.id}
+        if labels:
+            best = chances.argmax()
+            record.update(label=labels[best], confidence=round(float(chances[best]), 6))
+            if threshold and record["confidence"] < threshold:
+                record.update(label=None, abstained=True)
+        return record
