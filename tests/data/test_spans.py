@@ -1,10 +1,11 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import morrow
 from morrow.data import markup
-from morrow.data.spans import chunks
+from morrow.data.corpus import Span
+from morrow.data.spans import chunks, from_pieces, from_tags
 
 
 def spans_of(**row):
@@ -61,11 +62,53 @@ def test_markup_is_read_and_links_are_not():
     assert (corpus.texts[0], corpus.spans[0]) == (links, None)
 
 
-@given(st.text("ab [](): ", max_size=30))
+@given(
+    st.lists(st.sampled_from(["a", " ", "[", "]", "(", ")", ":", '"', "](a)", '"]("', '")']), max_size=20).map("".join)
+)
 def test_any_markup_gives_spans_inside_the_text(marked):
     text, spans = markup.parse(marked)
     assert all(text[start:end].strip() == text[start:end] != "" for start, end, _ in spans)
     assert text == marked or len(text) <= len(marked) - len("[](a)")
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "marked"),
+    [
+        ("play volbeat", [(5, 12, "artist")], "play [volbeat](artist)"),
+        ("to Oslo", [(3, 7, "to.city name")], 'to [Oslo]("to.city name")'),
+        ("[sic] Oslo [docs](https://a.org)", [(6, 10, "city")], "[sic] [Oslo](city) [docs](https://a.org)"),
+        ('play 12" [live]', [(5, 15, "song")], 'play ["12"" [live]"]("song")'),
+        ("call a[i](x) now", [], 'call a["[i](x)"]("") now'),
+    ],
+)
+def test_written_markup_is_as_plain_as_it_can_be(text, spans, marked):
+    assert markup.write(text, spans) == marked
+    assert markup.parse(marked) == (text, tuple(spans))
+
+
+AWKWARD = st.lists(st.sampled_from([*'a ["]():.\n\\', "[a](b)", '["', '"]("x")', "http:"]), max_size=6).map("".join)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(AWKWARD, st.just("") | st.just("slot") | AWKWARD), max_size=4))
+def test_written_markup_is_read_back_exactly(pieces):
+    text, spans = from_pieces(pieces)
+    assert markup.parse(markup.write(text, spans)) == (text, spans)
+
+
+def test_quotes_and_backslashes_round_a_value_are_text():
+    assert markup.parse(r'["Help"](song) \[1]\(x)') == (r'"Help" \[1]\(x)', (Span(0, 6, "song"),))
+
+
+@given(st.lists(st.tuples(st.text("a \u200b", max_size=2), st.text("OBIES-_a", max_size=3) | st.just("I-a"))))
+def test_any_tags_give_spans_in_order_or_a_clear_error(pairs):
+    try:
+        text, spans = from_tags("", [token for token, _ in pairs], [tag for _, tag in pairs])
+    except morrow.InputError as error:
+        assert "Write tags as" in str(error)
+    else:
+        edges = [0, *(edge for span in spans for edge in span[:2]), len(text)]
+        assert edges == sorted(edges) and all(span.start < span.end and span.label for span in spans)
 
 
 def test_sequence_folders(tmp_path):

@@ -1,15 +1,25 @@
-"""Inline markup: `play [volbeat](artist)`. Offsets refer to the text without it."""
+"""Inline markup: `play [volbeat](artist)`. Offsets refer to the text without it.
+
+Any other name is written in quotes, `[Oslo]("from.city")`, and then the value may be too, `["a [b]"]("song")`.
+A quote inside quotes is doubled. An empty name makes no span, and so keeps text that looks like markup.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from morrow.data.corpus import Span
-from morrow.data.spans import trimmed
+from morrow.data.spans import from_pieces
 
 USED_FROM = 0.05  # the share of rows with markup from which a file counts as marked up
+NO_LINK = "(?!https?:|mailto:|tel:)"
 
-# A slot's name has no dot or slash, so a Markdown link is not markup. `(city:New York)` gives a value too.
-_MARKUP = re.compile(r"\[([^\[\]]+)\]\((?!https?:|mailto:|tel:)([^\W\d][\w-]*)(?::[^()\[\]]*)?\)")
+_NAME, _VALUE, _QUOTED = r"[^\W\d][\w-]*+", r"[^\[\]]++", r'"(?:[^"]|"")*+"'
+# A bare name has no dot or slash, so a Markdown link is not markup. `(city:New York)` gives a value too.
+# No part backtracks or runs past the next place where it could begin, so the time is linear.
+_MARKUP = re.compile(
+    rf"\[(?:(?P<quoted>{_QUOTED})(?=\]\({_QUOTED}\))|(?P<value>{_VALUE}))\]"
+    rf"\((?:{NO_LINK}(?P<slot>{_NAME})(?::[^()\[\]]*+)?|(?P<name>{_QUOTED}))\)"
+)
 
 
 def is_used(texts: Sequence[str], expected: bool) -> bool:
@@ -19,11 +29,58 @@ def is_used(texts: Sequence[str], expected: bool) -> bool:
 
 
 def parse(marked: str) -> tuple[str, tuple[Span, ...]]:
-    parts, spans, length = _MARKUP.split(marked), [], 0
-    for before, value, slot in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
-        length += len(before) + len(value)
-        if value.strip():
-            spans.append(Span(length - len(value), length, slot))
-    del parts[2::3]
-    text = "".join(parts)
-    return text, tuple(trimmed(text, span) for span in spans)
+    return unwrapped(marked, _MARKUP, _value_and_slot) if "](" in marked else (marked, ())
+
+
+def write(text: str, spans: Iterable[Span]) -> str:
+    """What `parse` reads as this text and these spans, which do not overlap or have white space at their ends."""
+    ordered = tuple(sorted(Span(*span) for span in spans))
+    pieces = list(_pieces(text, ordered))
+    plain = "".join(_simply(value, slot) for value, slot in pieces)
+    if parse(plain) == (text, ordered):
+        return plain
+    # A bracket in the text has combined with the markup.
+    return "".join(_in_quotes(value, slot) if slot or "[" in value else value for value, slot in pieces)
+
+
+def unwrapped(
+    marked: str, pattern: re.Pattern[str], read: Callable[[re.Match[str]], tuple[str, str]]
+) -> tuple[str, tuple[Span, ...]]:
+    """The text and its spans for any kind of markup. `read` gives a match's value and slot."""
+    pieces, end = [], 0
+    for match in pattern.finditer(marked):
+        pieces += [(marked[end : match.start()], ""), read(match)]
+        end = match.end()
+    return from_pieces([*pieces, (marked[end:], "")])
+
+
+def _value_and_slot(match: re.Match[str]) -> tuple[str, str]:
+    return match["value"] or _unquote(match["quoted"]), match["slot"] or _unquote(match["name"])
+
+
+def _pieces(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, str]]:
+    done = 0
+    for start, end, slot in spans:
+        yield from ((text[done:start], ""), (text[start:end], slot))
+        done = end
+    yield text[done:], ""
+
+
+def _simply(value: str, slot: str) -> str:
+    if not slot:
+        return _MARKUP.sub(lambda match: _in_quotes(match[0], ""), value)
+    if not re.fullmatch(_VALUE, value):
+        return _in_quotes(value, slot)
+    return f"[{value}]({slot if re.fullmatch(_NAME, slot) else _quote(slot)})"
+
+
+def _in_quotes(value: str, slot: str) -> str:
+    return f"[{_quote(value)}]({_quote(slot)})"
+
+
+def _quote(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _unquote(quoted: str) -> str:
+    return quoted[1:-1].replace('""', '"')

@@ -1,7 +1,8 @@
-"""Spans from the forms in which rows carry them: offsets, or tokens with tags."""
+"""Spans from the forms in which rows carry them: offsets, tokens with tags, or pieces of text."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -49,12 +50,31 @@ def from_tags(text: str, tokens: Sequence[str], tags: Sequence[str]) -> tuple[st
     return text, tuple(trimmed(text, span) for span in spans if text[span.start : span.end].strip())
 
 
+def from_pieces(pieces: Sequence[tuple[str, str]]) -> tuple[str, tuple[Span, ...]]:
+    """The text that the pieces spell, and a span for each that has a slot's name."""
+    text, ends = "".join(value for value, _ in pieces), accumulate(len(value) for value, _ in pieces)
+    return text, tuple(
+        trimmed(text, Span(end - len(value), end, slot))
+        for (value, slot), end in zip(pieces, ends, strict=True)
+        if slot and value.strip()
+    )
+
+
+def written(spans: Iterable[Span]) -> list[dict[str, Any]]:
+    """As a cell that `from_offsets` reads. A name is one slot however its accents are stored."""
+    return [{"start": start, "end": end, "label": unicodedata.normalize("NFC", name)} for start, end, name in spans]
+
+
+def is_tag(tag: str) -> bool:
+    return tag == "O" or (len(tag) > 2 and tag[0] in "BIESLU" and tag[1] in "-_")
+
+
 def chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     """The first position, last position and name of each run in IO, BIO, BIOES or BILOU tags."""
     first, current = 0, ""
     for place, tag in enumerate([*tags, "O"]):
-        prefix, name = ("O", "") if tag == "O" else (tag[:1], tag[2:])
-        if tag != "O" and not (prefix in "BIESLU" and tag[1:2] in ("-", "_") and name):
+        prefix, name = tag[:1], tag[2:]
+        if not is_tag(tag):
             raise InputError(f"found the tag {quote(tag)}. Write tags as O, B-name and I-name.")
         if current and (name != current or prefix in "BSU"):
             yield first, place - 1, current
