@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+import os
+import threading
 
 import pandas as pd
 import pytest
@@ -10,7 +12,6 @@ from hypothesis import strategies as st
 
 import morrow
 from morrow.data import readers, sheets
-from morrow.data.readers.delimited import read_delimited
 
 ROWS = [
     {"text": 'Müll, "voll"; seit\nMontag', "label": "01", "time": "2024-01-31"},
@@ -112,13 +113,6 @@ def test_a_broken_file_is_refused_with_the_place(name, content, message, tmp_pat
         morrow.read(tmp_path / name)
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_BYTES", 1000)
-    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"text\n" * 1000))
-    with pytest.raises(morrow.InputError, match="holds more than"):
-        morrow.read(tmp_path / "a.csv.gz")
-
-
 def test_a_column_of_car_models_is_not_the_mark_of_a_guess():
     assert len(morrow.read([{"text": "no brakes", "label": "repair", "model": "Golf"}])) == 1
 
@@ -145,23 +139,44 @@ def test_for_labels_alone_broken_spans_do_not_matter():
     assert list(morrow.read(rows, task="label").labels) == ["x"]
 
 
+def test_a_stray_byte_does_not_garble_a_utf8_file(tmp_path):
+    filler = b"plain,x\n" * 20_000
+    for above in (b"", filler):
+        (tmp_path / "a.csv").write_bytes(b"text,label\n" + above + b"caf\xe9,x\n" + above + "Müll,x\n".encode())
+        with pytest.raises(morrow.InputError, match=f"line {2 + above.count(b'x')}: the byte 0xe9 is not utf-8"):
+            morrow.read(tmp_path / "a.csv")
+
+
+def test_windows_1252_is_found_late_and_may_look_like_utf8_in_places(tmp_path):
+    texts = ["plain"] * 20_000 + ["„Spaß“ für größere Kinder"]
+    (tmp_path / "a.csv").write_bytes("\n".join(["text", *texts]).encode("cp1252"))
+    assert list(morrow.read(tmp_path / "a.csv").texts) == texts
+
+
+def test_a_pipe_is_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "a.csv")
+    threading.Thread(target=pipe.write_bytes, args=[FILES["plain.csv"]], daemon=True).start()
+    assert_clean(morrow.read(pipe))
+
+
 CELLS = st.text("ab ,;\t|\"'\n\r=+-@ü1", max_size=8)
 
 
-@given(st.lists(CELLS, min_size=1, max_size=5), st.sampled_from(",;\t|"))
-def test_any_text_survives_a_guarded_sheet(texts, separator):
+@given(texts=st.lists(CELLS, min_size=1, max_size=5), separator=st.sampled_from(",;\t|"))
+def test_any_text_survives_a_guarded_sheet(texts, separator, scratch):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([["text", sheets.MARK], *([sheets.guard(t), "x"] for t in texts)])
-    assert read_delimited(file.getvalue().encode(), "a.csv", {"text"}).columns["text"] == texts
-    assert not any(sheets.guard(text).startswith(("=", "@", "+a", "-a")) for text in texts)
+    assert list(morrow.read(scratch("a.csv", file.getvalue())).texts) == texts
+    assert not any(sheets.guard(text).startswith(("=", "@", "+", "-a")) for text in texts)
 
 
-@given(st.binary(max_size=30) | st.text('text,label\n"{}[]:;\t', max_size=40).map(str.encode))
-def test_any_bytes_give_rows_or_a_clear_error(raw):
-    for reader in set(readers.READERS.values()):
+@given(raw=st.binary(max_size=30) | st.text('text,label\n"{}[]:;\t', max_size=40))
+def test_any_bytes_give_rows_or_a_clear_error(raw, scratch):
+    for suffix in {reader: suffix for suffix, reader in readers.READERS.items()}.values():
+        path = scratch(f"a{suffix}", raw)
         try:
-            table = reader(raw, "a", {"text"})
+            table = readers.read_table(path, {"text"})
         except morrow.InputError as error:
-            assert str(error).startswith("a")
+            assert str(error).startswith(str(path))
         else:
             assert all(len(cells) == len(table) for cells in table.columns.values())

@@ -55,6 +55,13 @@ def test_what_is_not_a_date_is_refused_with_its_row(written):
         days("2024-01-01", written)
 
 
+@given(st.lists(TIMES, max_size=4), st.sampled_from(["minutes", "seconds", "milliseconds", "microseconds"]))
+def test_a_column_of_iso_times_reads_as_it_does_beside_another_spelling(times, precision):
+    column = ["", *(time.isoformat(timespec=precision) + "Z" for time in times)]
+    alone, beside = (parse_times(values, None, str)[0].tolist() for values in (column, [*column, "March 2024"]))
+    assert alone == beside[:-1]
+
+
 def test_one_row_settles_day_and_month_for_the_column():
     assert days("03/04/2024", "25/04/2024") == ["2024-04-03", "2024-04-25"]
     assert days("03/04/2024", "04/25/2024") == ["2024-03-04", "2024-04-25"]

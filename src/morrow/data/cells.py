@@ -4,10 +4,9 @@ import re
 import unicodedata
 from typing import Any
 
+from morrow.data.limits import MAX_TEXT
 from morrow.data.table import is_blank
 from morrow.errors import InputError, quote
-
-MAX_TEXT = 100_000  # characters
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WRITTEN_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")

@@ -1,6 +1,6 @@
 """Which column is the text, the label, the time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from morrow.data.table import Table, plain
 from morrow.errors import InputError, listing, quote
@@ -36,7 +36,7 @@ def find_columns(
     for role in roles:
         if role in found or (role == "period" and "time" in found) or (role == "tags" and "tokens" not in found):
             continue
-        fits = [name for name in table.columns if plain(name) in _USUAL[role] and name not in taken]
+        fits = [name for name in usual(table.columns, role) if name not in taken]
         if len(fits) > 1:
             both = f", or give --{role}-col once for each to join them" if role == "text" else ""
             remedy = "Rename one." if role in ("spans", "tokens", "tags") else f"Choose one with --{role}-col{both}."
@@ -44,6 +44,23 @@ def find_columns(
         if fits:
             found[role] = fits
     return found
+
+
+def usual(names: Iterable[str], role: str) -> list[str]:
+    """The names that need no flag for a role."""
+    return [name for name in names if plain(name) in _USUAL[role]]
+
+
+def candidates(table: Table, role: str, named: Iterable[Mapping[str, Sequence[str]]]) -> list[str]:
+    """The columns that could have a role: those that are named for it, or failing any, those with a usual name."""
+    wanted = {plain(name) for each in named for name in each.get(role, ())}
+    return [name for name in table.columns if plain(name) in wanted] or usual(table.columns, role)
+
+
+def is_metadata(name: str, expected: Collection[str]) -> bool:
+    """Whether a remark on a row is to be a column. One such as `comment` or `topic` is not its text or label."""
+    key = plain(name)
+    return key in expected and (key not in ALL_USUAL or any(key in _USUAL[role] for role in ("time", "id", "period")))
 
 
 def missing(source: str, role: str, columns: Sequence[str]) -> InputError:

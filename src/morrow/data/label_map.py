@@ -9,7 +9,7 @@ from typing import Any
 
 from morrow.data.corpus import Corpus, objects
 from morrow.data.readers import read_table
-from morrow.data.readers.decoding import decode
+from morrow.data.readers.file import File
 from morrow.data.table import plain
 from morrow.errors import InputError, count, listing, quote
 from morrow.files import PathLike
@@ -66,9 +66,10 @@ def _read(path: Path) -> list[tuple[Any, Any]]:
     remedy = 'Give a CSV with the header from,to or a JSON or TOML mapping such as {"old": "new"}.'
     parse = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower())
     if parse:
+        text = File(path).read()
         try:
-            return list(parse(decode(path.read_bytes())[0]).items())
-        except (OSError, ValueError, AttributeError) as error:
+            return list(parse(text).items())
+        except (ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"{path} cannot be read as a label map ({error}). {remedy}") from None
     table = read_table(path, {name for header in _HEADERS for name in header})
     columns = {plain(name): cells for name, cells in table.columns.items()}

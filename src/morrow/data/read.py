@@ -1,19 +1,24 @@
 """From a table to a corpus: gives columns their meaning and rows their periods."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from morrow.data import markup, sheets, spans
+from morrow.data import markup, sheets
+from morrow.data.annotations import annotations
 from morrow.data.cells import as_label, as_text
 from morrow.data.columns import ALL_USUAL, USUAL_NAMES, find_columns, missing
-from morrow.data.corpus import Corpus, Span, codes, objects
+from morrow.data.corpus import Corpus, codes, objects
+from morrow.data.exports import massive
+from morrow.data.exports.flat import in_usual_columns
 from morrow.data.label_map import apply_label_map, load_label_map
 from morrow.data.periods import NO_PERIOD, Calendar
-from morrow.data.readers import read_table
+from morrow.data.readers import read_in_parts, read_table
 from morrow.data.table import Table, is_blank, plain
 from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
@@ -28,25 +33,33 @@ Columns = Mapping[str, Sequence[str]]
 def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> Corpus:
     """Read data to learn from or to score on, with every row kept. `hints` are a model's own columns."""
     if isinstance(data, Corpus):
-        corpus = _regrouped(data, settings)
-    else:
-        table = open_table(data, settings, hints or {})
-        for row, mark in enumerate(table.columns.get("model", ())):
-            if isinstance(mark, str) and MODEL_ID.fullmatch(mark):
-                raise InputError(
-                    f"{table.where(row)} is a prediction by {mark}, and a guess is not a label. "
-                    "Remove such rows, or check their labels and remove their 'model' field."
-                )
-        roles = [role for role in USUAL_NAMES if settings.task != "label" or role not in ("spans", "tags")]
-        corpus = to_corpus(table, settings, roles, hints or {}, marked_up=None)
-        if corpus.columns.get("label") == [sheets.MARK]:
+        return _relabelled(_regrouped(data, settings), settings, hints)
+    return labelled_corpus(open_table(data, settings, hints or {}), settings, hints)
+
+
+def labelled_corpus(
+    table: Table, settings: Settings, hints: Columns | None = None, broken: list[str] | None = None
+) -> Corpus:
+    """`read_corpus` for a table that is open already."""
+    for row, mark in enumerate(table.columns.get("model", ())):
+        if isinstance(mark, str) and MODEL_ID.fullmatch(mark):
             raise InputError(
-                f"{table.source}: {sheets.MARK} holds guesses, and a guess is not a label. "
-                "Put the labels that you have checked in a column of their own."
+                f"{table.where(row)} is a prediction by {mark}, and a guess is not a label. "
+                "Remove such rows, or check their labels and remove their 'model' field."
             )
-    return apply_label_map(
-        corpus.narrowed(settings.task), load_label_map(settings.label_map), report_unused=hints is None
-    )
+    roles = [role for role in USUAL_NAMES if settings.task != "label" or role not in ("spans", "tags")]
+    corpus = to_corpus(table, settings, roles, hints or {}, marked_up=None, broken=broken)
+    if corpus.columns.get("label") == [sheets.MARK]:
+        raise InputError(
+            f"{table.source}: {sheets.MARK} holds guesses, and a guess is not a label. "
+            "Put the labels that you have checked in a column of their own."
+        )
+    return _relabelled(corpus, settings, hints)
+
+
+def _relabelled(corpus: Corpus, settings: Settings, hints: Columns | None) -> Corpus:
+    mapping = load_label_map(settings.label_map)
+    return apply_label_map(corpus.narrowed(settings.task), mapping, report_unused=hints is None)
 
 
 def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
@@ -61,12 +74,34 @@ def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
 
 
 def open_table(data: Any, settings: Settings, hints: Columns, keep_empty: bool = False) -> Table:
-    named = [name for names in (*_asked(settings).values(), *hints.values()) for name in names]
-    return read_table(data, ALL_USUAL | set(map(plain, named)), keep_empty)
+    return read_table(data, _expected(settings, hints), keep_empty, settings.git_times)
 
 
-def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Columns, marked_up: bool | None) -> Corpus:
-    """Read the columns that have one of `roles`, and no others. With `marked_up` None, the texts decide it."""
+def open_parts(data: Any, settings: Settings, hints: Columns, rows: int) -> Iterator[Table]:
+    return read_in_parts(data, _expected(settings, hints), rows, settings.git_times)
+
+
+def time_cells(table: Table, settings: Settings, hints: Columns) -> list[Any]:
+    """The column of times as it is written; empty if there is none."""
+    names = find_columns(table, ["time"], _asked(settings), hints).get("time")
+    return table.columns[names[0]] if names else []
+
+
+def to_corpus(
+    table: Table,
+    settings: Settings,
+    roles: Sequence[str],
+    hints: Columns,
+    marked_up: bool | None,
+    *,
+    date_order: str | None = None,
+    broken: list[str] | None = None,
+) -> Corpus:
+    """Read the columns that have one of `roles`, and no others. With `marked_up` None, the texts decide it.
+
+    For a part of a file, `date_order` is that of the whole. A list `broken` collects the messages on bad spans.
+    """
+    table = in_usual_columns(table, [_asked(settings), hints], annotations="label" in roles)
     columns = find_columns(table, roles, _asked(settings), hints)
     if "text" in columns and "tags" not in columns:
         columns.pop("tokens", None)
@@ -74,35 +109,40 @@ def to_corpus(table: Table, settings: Settings, roles: Sequence[str], hints: Col
         raise missing(table.source, "text", list(table.columns))
     blank: list[Any] = [None] * len(table)
     cells = {role: table.columns[columns[role][0]] if role in columns else blank for role in USUAL_NAMES}
-    parts = [_each(table, as_text, table.columns[name]) for name in columns.get("text", ())]
-    texts = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)] or [""] * len(table)
+    first, *others = [_each(table, as_text, table.columns[name]) for name in columns.get("text", ())] or [
+        [""] * len(table)
+    ]
+    texts = ["\n".join(filter(None, row)) for row in zip(first, *others, strict=True)] if others else first
     annotated, notes = blank, list(table.notes)
     expected = settings.task in ("spans", "both") or "markup" in hints
     if "tokens" in columns or "spans" in columns:
-        pairs = _each(table, _text_and_spans, texts, cells["spans"], cells["tokens"], cells["tags"])
-        texts, annotated = map(list, zip(*pairs, strict=True))
+        texts, annotated = annotations(table, texts, cells, broken)
     elif marked_up or (marked_up is None and markup.is_used(texts, expected)):
         columns["markup"] = columns["text"]
         texts, annotated = map(list, zip(*map(markup.parse, texts), strict=True))
         notes.append("Read [text](slot) in the texts as markup for spans.")
 
-    times, order = parse_times(cells["time"], settings.date_format, table.where)
-    if order:
-        notes.append(f"Dates are read {order}.")
+    times = np.full(len(table), "NaT", "datetime64[us]")
+    if "time" in columns:
+        times, order = parse_times(cells["time"], settings.date_format, table.where, date_order)
+        notes += [f"Dates are read {order}."] if order else []
+    if "time" in roles and table.times is not None:
+        times = np.where(np.isnat(times), table.times, times)
     if "period" in columns:
-        calendar, periods = _named_periods(_each(table, as_label, cells["period"]), times)
+        calendar, periods = _named_periods(_labels(table, cells["period"]), times, table.period_order)
         notes.append(f"The periods are in the order {listing(calendar.names)}.")
     elif np.isnat(times).all():
         calendar, periods = Calendar("none"), np.zeros(len(table), np.int64)
+        notes += massive.partition_notes(table) if "period" in roles else []
     else:
         calendar = Calendar(settings.period or "month")
         periods = calendar.periods(times)
     return Corpus(
         source=table.source,
         rows=np.array(table.positions or range(len(table)), np.int64),
-        ids=objects([None if is_blank(cell) else cell for cell in cells["id"]]),
+        ids=objects([None if is_blank(cell) else cell for cell in cells["id"]] if "id" in columns else blank),
         texts=objects(texts),
-        labels=objects(blank if settings.task == "spans" else _each(table, as_label, cells["label"])),
+        labels=objects(blank if settings.task == "spans" else _labels(table, cells["label"])),
         spans=objects(annotated),
         times=times,
         periods=periods,
@@ -118,30 +158,31 @@ def _asked(settings: Settings) -> Columns:
     return {"text": settings.text_col, **{role: [name] for role, name in single.items() if name}}
 
 
-def _each(table: Table, read: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
-    """Apply `read` to each row's cells, and name the row where it fails."""
+def _expected(settings: Settings, hints: Columns) -> frozenset[str]:
+    return ALL_USUAL | {plain(name) for names in (*_asked(settings).values(), *hints.values()) for name in names}
+
+
+def _each(table: Table, read: Callable[[Any], Any], cells: Sequence[Any]) -> list[Any]:
+    """Apply `read` to each cell, and name the row where it fails."""
     values = []
     try:
-        for cells in zip(*columns, strict=True):
-            values.append(read(*cells))
+        for cell in cells:
+            values.append(read(cell))
     except InputError as error:
         raise InputError(f"{table.where(len(values))}: {error}") from None
     return values
 
 
-def _text_and_spans(text: str, offsets: Any, tokens: Any, tags: Any) -> tuple[str, tuple[Span, ...] | None]:
-    words = [] if is_blank(tokens) else [as_text(token) for token in spans.as_list(tokens, "tokens")]
-    text = text or as_text(" ".join(words))
-    if not is_blank(offsets):
-        return text, spans.from_offsets(text, offsets)
-    if not is_blank(tags):
-        return spans.from_tags(text, words, [str(tag) for tag in spans.as_list(tags, "tags")])
-    return text, None
+def _labels(table: Table, cells: Sequence[Any]) -> list[str | None]:
+    """Few labels fill many rows, so each string is read once."""
+    return _each(table, cache(as_label) if set(map(type, cells)) <= {str, NoneType} else as_label, cells)
 
 
-def _named_periods(names: list[str | None], times: np.ndarray) -> tuple[Calendar, np.ndarray]:
+def _named_periods(names: list[str | None], times: np.ndarray, given: Sequence[str]) -> tuple[Calendar, np.ndarray]:
     """Order names by their earliest time. Without times, names that are all numbers or dates give the order."""
-    if np.isnat(times).all():
+    if set(names) <= set(given):
+        times = codes(names, given)
+    elif np.isnat(times).all():
         try:
             numbered = all(name is None or name.isdecimal() for name in names)
             times = np.array([int(name or 0) for name in names]) if numbered else parse_times(names, None, str)[0]

@@ -8,13 +8,11 @@ import numpy as np
 
 from morrow.data.columns import missing
 from morrow.data.corpus import Corpus
+from morrow.data.limits import MAX_LABELS, MAX_SLOTS
 from morrow.data.periods import NO_PERIOD
 from morrow.data.times import stretch
 from morrow.errors import InputError, count, listing, quote
 from morrow.settings import Settings
-
-MAX_LABELS = 1000
-MAX_SLOTS = 250
 
 
 def leave_out(corpus: Corpus, unwanted: np.ndarray, why: str) -> Corpus:

@@ -6,7 +6,7 @@ MARK = "predicted_label"
 """The column by which a table is known to be Morrow's."""
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")  # +49 is a text: a spreadsheet would drop its sign
 
 
 def guard(cell: str) -> str:

@@ -2,9 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,16 @@ import numpy as np
 from morrow.errors import InputError, quote
 
 _EPOCH = datetime(1970, 1, 1)
+_EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _MICROSECOND = timedelta(microseconds=1)
 _NOT_A_TIME = np.iinfo(np.int64).min
 _YEARS = range(1500, 2201)
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
 
+_ISO_LINES = re.compile(
+    r"(?:(?:(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?+)?+Z?+)?+)?+\n)*+", re.ASCII
+)
 _NUMBER = re.compile(r"(\d+)(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?!\d)(.*))?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
@@ -27,15 +31,21 @@ _ZONE_WORDS = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
 _ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # where y, m, d stand
 
 
-def parse_times(values: Sequence[Any], date_format: str | None, where: Callable[[int], str]) -> tuple[np.ndarray, str]:
+Where = Callable[[int], str]
+"""Names a row for a message."""
+
+
+def parse_times(
+    values: Sequence[Any], date_format: str | None, where: Where, order: str | None = None
+) -> tuple[np.ndarray, str]:
     """Read a column of times, and say which order of day and month it has, if that was in question.
 
-    Blanks become NaT. `where` names a row for a message.
+    Blanks become NaT. For a part of a column, `order` is what `settle_order` found for the whole.
     """
+    if not date_format and (times := _all_iso(values)) is not None:
+        return times, order or ""
     cells = [value if isinstance(value, date) else _text(value) for value in values]
-    first_row = dict(zip(reversed(cells), range(len(cells) - 1, -1, -1), strict=True))
-    texts = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
-    order = "" if date_format else _settle_order(texts, lambda text: where(first_row[text]))
+    order = "" if date_format else settle_order([(values, where)]) if order is None else order
     read = (lambda text: datetime.strptime(text, date_format)) if date_format else partial(_read, order=order)
 
     stamps: dict[Any, int] = {"": _NOT_A_TIME}
@@ -68,6 +78,17 @@ def stretch(name: str, flag: str) -> tuple[np.datetime64, np.datetime64]:
     )
 
 
+def _all_iso(values: Sequence[Any]) -> np.ndarray | None:
+    """The usual column, of ISO times in UTC and blanks, which NumPy reads several times faster; else None."""
+    try:
+        lines = "\n".join([*values, ""])
+        if lines.count("\n") == len(values) and _ISO_LINES.fullmatch(lines):
+            return np.array(lines.replace("Z", "").split("\n")[:-1], "datetime64[us]")
+    except (TypeError, ValueError):
+        pass
+    return None
+
+
 def _text(value: Any) -> str:
     text = str(value).strip()
     return "" if text.lower() in _BLANKS else text
@@ -78,32 +99,35 @@ def _microseconds(time: date) -> int:
         time = datetime(time.year, time.month, time.day)
     if time.year not in _YEARS:
         raise ValueError(time)
-    if time.tzinfo:
-        time = time.astimezone(UTC).replace(tzinfo=None)
-    return (time - _EPOCH) // _MICROSECOND
+    return (time - (_EPOCH_UTC if time.tzinfo else _EPOCH)) // _MICROSECOND
 
 
-def _settle_order(texts: list[str], where: Callable[[str], str]) -> str:
-    """The one order of day, month and year that fits every date such as 03/04/2024 in the column."""
-    parts = {match.groups()[:3]: text for text in reversed(texts) if (match := _ANY_ORDER.fullmatch(text))}
+def settle_order(parts: Iterable[tuple[Sequence[Any], Where]]) -> str:
+    """The one order of day, month and year that fits every date such as 03/04/2024 in the parts of a column."""
+    first_seen: dict[tuple[str, ...], str] = {}
+    for values, where in parts:
+        for row, value in enumerate(values):
+            match = isinstance(value, str) and _ANY_ORDER.fullmatch(value.strip())
+            if match and (numbers := match.group(1, 2, 3)) not in first_seen:
+                first_seen[numbers] = f"{where(row)}: {quote(match[0])}"
     fitting = list(_ORDERS)
-    for numbers, text in reversed(parts.items()):
+    for numbers, shown in first_seen.items():
         fits = [order for order in _ORDERS if _date(numbers, order)]
         if fits and not set(fits) & set(fitting):
             raise InputError(
-                f"{where(text)}: {quote(text)} is written {fits[0]}, but other rows are written {fitting[0]}. "
-                "Write all dates one way."
+                f"{shown} is written {fits[0]}, but other rows are written {fitting[0]}. Write all dates one way."
             )
         fitting = [order for order in fitting if order in fits or not fits]
-    for numbers, text in parts.items():
+    for numbers, shown in first_seen.items():
         if len({_date(numbers, order) for order in fitting}) > 1:
             raise InputError(
-                f"{where(text)}: {quote(text)} may be {' or '.join(fitting)}, and no other row settles it. "
+                f"{shown} may be {' or '.join(fitting)}, and no other row settles it. "
                 "Give the spelling, as in --date-format '%d/%m/%Y' or '%m/%d/%Y'."
             )
-    return fitting[0] if parts else ""
+    return fitting[0] if first_seen else ""
 
 
+@lru_cache(1 << 14)
 def _date(numbers: tuple[str, ...], order: str) -> date | None:
     year, month, day = (numbers[place] for place in _ORDERS[order])
     if len(year) == 1:

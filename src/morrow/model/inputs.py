@@ -1,16 +1,21 @@
 """Reads what a model is asked about, by default under the column names that it was trained from."""
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 from morrow.data.corpus import Corpus
-from morrow.data.read import open_table, to_corpus
-from morrow.data.readers import reader_for
+from morrow.data.read import open_parts, open_table, time_cells, to_corpus
+from morrow.data.readers.base import PART
+from morrow.data.readers.folders import names_data
 from morrow.data.readers.frames import plain_value
-from morrow.data.readers.sequences import TOKENS
+from morrow.data.readers.kinds import reader_for
 from morrow.data.table import Table
+from morrow.data.times import parse_times, settle_order
 from morrow.errors import InputError, quote
 from morrow.settings import Settings
 
@@ -18,13 +23,8 @@ T = TypeVar("T")
 
 
 def is_one_text(data: Any) -> bool:
-    """A string is a text, unless it names a data file that exists."""
-    try:
-        return isinstance(data, str) and not (
-            Path(data).is_file() if reader_for(Path(data)) else (Path(data) / TOKENS).exists()
-        )
-    except OSError:  # too long to be a path
-        return True
+    """A string is a text, unless it names data that exists."""
+    return isinstance(data, str) and not names_data(data)
 
 
 def read_requests(
@@ -42,12 +42,32 @@ def read_requests(
     if isinstance(data, list) and not any(isinstance(item, Mapping) for item in data):
         table = Table("the texts", {"text": list(map(plain_value, data))}, list(range(len(data))), "item")
         return to_corpus(table, Settings(), ["text"], {}, marked_up=False), table
-    hints = manifest["columns"]
-    table = open_table(data, settings, hints, keep_empty=True)
-    roles = ["text", "tokens", "id", *(["time"] if needs_times else [])]
-    return with_date_format(
-        lambda each: to_corpus(table, each, roles, hints, "markup" in hints), settings, manifest
-    ), table
+    table = open_table(data, settings, manifest["columns"], keep_empty=True)
+    return with_date_format(partial(_requests, table, manifest, needs_times), settings, manifest), table
+
+
+def stream_requests(
+    data: Any, settings: Settings, manifest: Mapping[str, Any], needs_times: bool, rows: int = PART
+) -> Iterator[tuple[Corpus, Table]]:
+    """`read_requests` in parts of up to `rows` rows, for a file that is read in parts; otherwise in one.
+
+    Every table has the same columns, and only the last corpus has notes. They are about the whole.
+    """
+    if is_one_text(data) or not isinstance(data, str | os.PathLike):
+        corpus, table = read_requests(data, settings, manifest, needs_times)
+        yield corpus, table or Table(corpus.source, {"text": list(corpus.texts)}, corpus.rows.tolist())
+        return
+    parts = partial(open_parts, data, settings, manifest["columns"], rows)
+    later = parts()
+    early = list(islice(later, 2))
+    order = None
+    if needs_times:
+        again = parts if len(early) > 1 else lambda: early
+        settings, order = with_date_format(partial(_settled, again, manifest), settings, manifest)
+    for table, following in pairwise(chain(early, later, [None])):
+        assert table is not None
+        corpus = _requests(table, manifest, needs_times, settings, order)
+        yield corpus if following is None else replace(corpus, notes=()), table
 
 
 def with_date_format(read: Callable[[Settings], T], settings: Settings, manifest: Mapping[str, Any]) -> T:
@@ -59,3 +79,27 @@ def with_date_format(read: Callable[[Settings], T], settings: Settings, manifest
         if settings.date_format or not known:
             raise
         return read(replace(settings, date_format=known))
+
+
+def _requests(
+    table: Table, manifest: Mapping[str, Any], needs_times: bool, settings: Settings, date_order: str | None = None
+) -> Corpus:
+    hints, roles = manifest["columns"], ["text", "tokens", "id", *(["time"] if needs_times else [])]
+    return to_corpus(table, settings, roles, hints, "markup" in hints, date_order=date_order)
+
+
+def _settled(
+    parts: Callable[[], Iterable[Table]], manifest: Mapping[str, Any], settings: Settings
+) -> tuple[Settings, str]:
+    """The settings and the order of day and month by which the whole column of times is read."""
+
+    def column() -> Iterator[tuple[list[Any], Callable[[int], str]]]:
+        return ((time_cells(part, settings, manifest["columns"]), part.where) for part in parts())
+
+    if settings.date_format:
+        return settings, ""
+    order = settle_order(column())
+    if manifest["settings"].get("date_format"):  # one date that needs the model's spelling decides for every part
+        for cells, where in column():
+            parse_times(cells, None, where, order)
+    return settings, order

@@ -1,70 +1,92 @@
-"""Readers turn a file or an object in memory into a `Table`. Listing one in `READERS` enrols it."""
+"""Readers turn a file, a folder or an object in memory into a `Table`, whole or in parts."""
 
-import gzip
 import os
-import zlib
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from morrow.data.readers.delimited import read_delimited
-from morrow.data.readers.frames import read_frame, read_parquet
-from morrow.data.readers.jsonlines import read_json_lines
-from morrow.data.readers.sequences import read_sequence_folder
+from morrow.data import limits
+from morrow.data.readers.base import PART, Request
+from morrow.data.readers.file import File
+from morrow.data.readers.folders import files_of, is_pattern
+from morrow.data.readers.frames import read_frame
+from morrow.data.readers.grid import known_names
+from morrow.data.readers.kinds import READERS, reader_for
+from morrow.data.readers.sequences import TOKENS, read_sequence_folder
+from morrow.data.readers.stack import stacked
 from morrow.data.table import Table
-from morrow.errors import InputError
-
-MAX_BYTES = 2 << 30
-
-Reader = Callable[[bytes, str, Collection[str]], Table]
-"""Takes a file's bytes, its name, and the column names to expect."""
-
-READERS: dict[str, Reader] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".json": read_json_lines,
-    ".parquet": read_parquet,
-}
+from morrow.errors import InputError, listing
 
 
-def reader_for(path: Path) -> Reader | None:
-    return READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-
-
-def read_table(data: Any, expected: Collection[str], keep_empty: bool = False) -> Table:
+def read_table(data: Any, expected: Collection[str], keep_empty: bool = False, git_times: bool = False) -> Table:
     """Read a path, a data frame, a dataset or a list of mappings.
 
     Empty rows are skipped and counted. With `keep_empty`, only a spreadsheet's are: elsewhere a program
     put them there, and expects an answer for each.
     """
-    table = _read_file(Path(data), expected) if isinstance(data, str | os.PathLike) else read_frame(data)
-    if not keep_empty:
-        table = table.without_empty_rows()
+    table = Table.joined(_parts(data, Request(expected, git_times=git_times)))
+    return _finished(table if keep_empty else table.without_empty_rows())
+
+
+def read_in_parts(data: Any, expected: Collection[str], rows: int = PART, git_times: bool = False) -> Iterator[Table]:
+    """The rows of `read_table` with `keep_empty`, in memory that does not grow with the file.
+
+    A delimited, JSON Lines or Parquet file comes in parts of up to `rows` rows, and anything else in one. No part is
+    empty, each has every column, and the last has the notes on the whole file.
+    """
+    parts = _parts(data, Request(expected, rows, streamed=True, git_times=git_times))
+    held, start = next(parts), 0
+    for part in parts:
+        if len(held) and len(part):
+            yield replace(_placed(held, start), notes=[], tally=Counter())
+            held, start = held.take([]), start + len(held)
+        held = Table.joined([held, part])
+    yield _finished(_placed(held, start))
+
+
+def _placed(part: Table, start: int) -> Table:
+    return replace(part, positions=part.positions or list(range(start, start + len(part))))
+
+
+def _finished(table: Table) -> Table:
     if not len(table):
         raise InputError(f"{table.source} has no rows. Give a table with a header and one row for each text.")
-    return table
+    return table.summed_up()
 
 
-def _read_file(path: Path, expected: Collection[str]) -> Table:
-    reader = reader_for(path)
-    if not path.exists():
+def _parts(data: Any, request: Request) -> Iterator[Table]:
+    if not isinstance(data, str | os.PathLike):
+        yield read_frame(data)
+    elif (path := Path(data)).is_dir() and (path / TOKENS).is_file():
+        yield read_sequence_folder(path)
+    elif path.is_dir() or is_pattern(path):
+        yield _read_files(path, request._replace(streamed=False))
+    elif path.exists():
+        yield from _read_file(File(path), request)
+    else:
         raise InputError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        return read_sequence_folder(path, _read_bytes)
-    if reader is None:
-        raise InputError(f"{path} is not a kind of file that Morrow reads. Save it as {', '.join(READERS)}.")
-    return reader(_read_bytes(path), str(path), expected)
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            raw = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read ({error}). Check the file, or export it again.") from None
-    if max(len(raw), path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path} holds more than {MAX_BYTES >> 30} GiB. Use a sample, or fewer columns.")
-    return raw
+def _read_file(file: File, request: Request) -> Iterable[Table]:
+    if not (reader := reader_for(file.path)):
+        raise InputError(f"{file.source} is not a kind of file that Morrow reads. Save it as {', '.join(READERS)}.")
+    if not request.streamed:
+        limits.require_size(file.source, file.size)
+    return reader(file, request)
+
+
+def _read_files(path: Path, request: Request) -> Table:
+    files = {name: File(each) for name, each in files_of(path).items()}
+    limits.require_size(str(path), sum(file.size for file in files.values()))
+    tables = {name: Table.joined(_read_file(file, request)) for name, file in files.items()}
+    strangers = [
+        table for table in tables.values() if table.columns and not known_names(table.columns, request.expected)
+    ]
+    if 0 < len(strangers) < sum(bool(table.columns) for table in tables.values()):
+        raise InputError(
+            f"{strangers[0].source} has other columns than the files beside it: {listing(strangers[0].columns, 4)}. "
+            "Move it, or choose the files with a pattern such as 'exports/*.csv'."
+        )
+    return stacked(str(path), tables, "file")

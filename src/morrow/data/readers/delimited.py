@@ -1,98 +1,98 @@
 """CSV and TSV, with whatever separator and with or without lines above the header."""
 
 import csv
-import io
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import islice
+from typing import Any, NamedTuple
 
-from morrow.data import sheets
-from morrow.data.readers.decoding import decode
-from morrow.data.table import Table, filled, plain
-from morrow.errors import InputError, count, quote
+from morrow.data import limits
+from morrow.data.readers.base import Request, batches
+from morrow.data.readers.file import File
+from morrow.data.readers.grid import HEADER_WITHIN, Grid, known_names
+from morrow.data.table import Table, filled
+from morrow.errors import InputError
 
 SEPARATORS = ",;\t|"
-HEADER_WITHIN = 30  # lines
 
 
-def read_delimited(raw: bytes, source: str, expected: Collection[str]) -> Table:
-    text, notes = decode(raw)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    above, separator, spaced = _find_header(text, expected)
-    records = _best_records(text, source, above, separator, spaced)
-    if not records:
-        return Table(source, {}, [])
-    header = [name.strip() for name in records.pop(above + 1)]
-    if blank := [line for line, cells in records.items() if not cells]:  # not rows at all, as in pandas
-        notes.append(f"Skipped {count(len(blank), 'blank line')}.")
-        records = {line: cells for line, cells in records.items() if cells}
-    for line, cells in records.items():
-        if filled(cells[len(header) :]):
-            raise InputError(
-                f"{source}, line {line}: {len(cells)} cells under a header of {len(header)}. "
-                f"Put double quotes round any text that holds {separator!r}."
-            )
-        cells.extend([""] * (len(header) - len(cells)))
-
-    columns: dict[str, list[str]] = {}
-    for place, name in enumerate(header):
-        cells = [record[place] for record in records.values()]
-        if sheets.MARK in header:
-            name, cells = sheets.unguard(name), [sheets.unguard(cell) for cell in cells]
-        if name in columns:
-            raise InputError(f"{source}, line {above + 1}: two columns are named {quote(name)}. Rename one.")
-        if name or filled(cells):
-            columns[name or f"column {place + 1}"] = cells
-    if above:
-        notes.append(f"Skipped {count(above, 'line')} above the header.")
-    table = Table(source, columns, list(records), "line", notes)
-    # In a file of one column, a quoted empty cell is a row on purpose.
-    return table if len(columns) == 1 else table.without_empty_rows()
+class Layout(NamedTuple):
+    above: int = 0  # lines above the header
+    separator: str = ","
+    spaced: bool = False  # whether a space follows the separator
+    quoted: bool = True
 
 
-def _best_records(text: str, source: str, above: int, separator: str, spaced: bool) -> dict[int, list[str]]:
+def read_delimited(file: File, request: Request) -> Iterator[Table]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
+    layout = _find_header(file.head(), request.expected)
+    if layout.separator == "\t":
+        layout = layout._replace(quoted=_is_quoted(file, layout))
+    records = _records(file, layout)
+    line, header = next(records, (1, []))
+    grid = Grid(file.source, "line", line, header, (cells for _, cells in islice(_records(file, layout), 1, None)))
+    start, width = 0, len(header)
+    for batch in batches(records, request.rows):
+        lines = [line for line, cells in batch if cells]  # a blank line is no row, as in pandas
+        rows = [
+            cells if len(cells) == width else _fitted(cells, width, f"{file.source}, line {line}", layout)
+            for line, cells in batch
+            if cells
+        ]
+        yield replace(grid.table(rows, lines, start, len(batch) - len(rows)), notes=file.notes)
+        start += len(rows)
+
+
+def _fitted(cells: list[str], width: int, where: str, layout: Layout) -> list[str]:
+    if filled(cells[width:]):
+        raise InputError(
+            f"{where}: {len(cells)} cells under a header of {width}. "
+            f"Put double quotes round any text that holds {layout.separator!r}."
+        )
+    return cells + [""] * (width - len(cells))
+
+
+def _is_quoted(file: File, layout: Layout) -> bool:
     """Tab-separated files are often written with no quoting, so that a quote in a text opens nothing."""
-    if separator != "\t":
-        return dict(_records(text, source, above, separator, spaced, csv.QUOTE_MINIMAL))
-    lines = dict(_records(text, source, above, separator, spaced, csv.QUOTE_NONE))
+    if not any('"' in line for line in file.lines()):
+        return True
     try:
-        quoted = dict(_records(text, source, above, separator, spaced, csv.QUOTE_MINIMAL))
+        records = sum(1 for _ in _records(file, layout))
     except InputError:
-        return lines
-    each_line_is_a_row = len({len(cells) for cells in lines.values() if cells}) == 1
-    return lines if each_line_is_a_row and len(quoted) < len(lines) else quoted
+        return False
+    widths, lines = set(), 0
+    for _, cells in _records(file, layout._replace(quoted=False)):
+        widths.add(len(cells))
+        lines += 1
+    return records == lines or len(widths - {0}) != 1
 
 
-def _find_header(text: str, expected: Collection[str]) -> tuple[int, str, bool]:
-    """The lines above the header, its separator, and whether a space follows the separator.
-
-    The header is the early line with the most expected names; failing any, the first that is not empty.
-    """
-    best, found = (-1, 0, 0), (0, ",", False)
-    for number, line in enumerate(islice(io.StringIO(text[: 1 << 20], newline=""), HEADER_WITHIN)):
+def _find_header(lines: list[str], expected: Collection[str]) -> Layout:
+    """The header is the early line with the most expected names; failing any, the first that is not empty."""
+    best, found = (-1, 0, 0), Layout()
+    for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in SEPARATORS if line.strip(SEPARATORS + " \r\n") else "":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            rank = (len({plain(cell) for cell in cells}.intersection(expected)), -number, len(cells))
+            rank = (len(known_names(cells, expected)), -number, len(cells))
             if rank > best:
-                best, found = rank, (number, separator, f"{separator} " in line)
+                best, found = rank, Layout(number, separator, f"{separator} " in line)
         if best[0] == 1 and line.strip().casefold() == "text":
             break  # a single column, whose rows may hold anything
     return found
 
 
-def _records(
-    text: str, source: str, above: int, separator: str, spaced: bool, quoting: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each record with the line where it begins."""
-    lines = islice(io.StringIO(text, newline=""), above, None)
-    options: dict = {"delimiter": separator, "skipinitialspace": spaced, "quoting": quoting}
-    reader = csv.reader(lines, strict=True, **options)
-    line = above + 1
+def _records(file: File, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each record from the header on, with the line where it begins."""
+    quoting: Any = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
+    lines = islice(file.lines(), layout.above, None)
+    reader = csv.reader(lines, strict=True, delimiter=layout.separator, skipinitialspace=layout.spaced, quoting=quoting)
+    line = first = layout.above + 1
     try:
         for cells in reader:
             yield line, cells
-            line = above + reader.line_num + 1
+            line = first + reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"{source}, line {line}: a quoted cell is not closed properly ({error}). "
+            f"{file.source}, line {line}: a quoted cell is not closed properly ({error}). "
             'Close the quote, and write any quote inside a cell as "".'
         ) from None

@@ -1,28 +1,17 @@
-"""Parquet, and tables in memory: pandas, Polars, Arrow, Hugging Face datasets, lists of mappings."""
+"""Tables in memory: pandas, Polars, Arrow, Hugging Face datasets, lists of mappings."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from morrow.data.table import Table
 from morrow.errors import InputError
 
 
-def read_parquet(raw: bytes, source: str, expected: Collection[str]) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        table = pq.ParquetFile(pa.BufferReader(raw)).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source} cannot be read as Parquet ({error}). Export it again.") from None
-    return Table(source, table.to_pydict(), list(range(1, table.num_rows + 1)))
-
-
 def read_frame(data: Any) -> Table:
     """Rows are numbered from 0 in messages, as Python counts them."""
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        records = ({name: plain_value(cell) for name, cell in row.items()} for row in data)
-        return Table.of_records("the data", dict(enumerate(records)), "row")
+        records = [{name: plain_value(cell) for name, cell in row.items()} for row in data]
+        return Table.of_records("the data", records, range(len(records)), "row")
     library = type(data).__module__.partition(".")[0]
     if library == "pandas" and data.ndim == 2:
         columns = _pandas_columns(data)

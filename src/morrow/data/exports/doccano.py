@@ -1,0 +1,61 @@
+"""doccano's exports, where a row's categories and its spans are both lists."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from morrow.data.table import Table
+
+_LISTS = ("label", "labels", "cats", "entities")
+
+
+def with_label_and_spans(table: Table, text: str, labels: Sequence[str]) -> Table:
+    """`text` and `labels` name the columns that would be read so far. A table with plain labels is left as it is."""
+    lists = [name for name in _LISTS if _holds_lists(table.columns.get(name, []))]
+    if not {"id", "doc_id"} & set(table.columns) or not set(labels) <= set(lists):
+        return table
+    columns = dict(table.columns)
+    for name in lists:
+        cells = columns[name]
+        items = [item for cell in cells for item in cell or ()]
+        if items and all(map(_span, items)):
+            del columns[name]
+            columns["spans"] = list(map(_spans, table.columns[text], cells))
+        elif name != "entities":
+            del columns[name]
+            # Several categories stay a list, which is refused with its row.
+            columns["label" if name == "cats" else name] = [
+                cell[0] if cell and len(cell) == 1 else cell or None for cell in cells
+            ]
+    return replace(table, columns=columns)
+
+
+def _holds_lists(cells: list[Any]) -> bool:
+    return all(cell is None or isinstance(cell, list) for cell in cells) and any(cell is not None for cell in cells)
+
+
+def _span(item: Any) -> list[Any] | None:
+    parts = [item.get(key) for key in ("start_offset", "end_offset", "label")] if isinstance(item, dict) else item
+    return parts if isinstance(parts, list) and len(parts) == 3 and type(parts[0]) is type(parts[1]) is int else None
+
+
+def _spans(text: Any, items: list[Any] | None) -> list[Any] | None:
+    """doccano's editor counts an emoji as two, but spans that were imported keep their own count.
+
+    Where the two differ, the count that puts more of the offsets at the edges of words is taken.
+    """
+    if items is None:
+        return None
+    given = [span for span in map(_span, items) if span]
+    if not isinstance(text, str) or max(text, default="") <= "\uffff":
+        return given
+    places = [place for place, char in enumerate(text + " ") for _ in range(1 + (char > "\uffff"))]
+    if not all(0 <= start < end < len(places) for start, end, _ in given):
+        return given
+    converted = [[places[start], places[end], label] for start, end, label in given]
+    return max(converted, given, key=lambda spans: sum(_word_edges(text, start, end) for start, end, _ in spans))
+
+
+def _word_edges(text: str, start: int, end: int) -> int:
+    begins = text[start : start + 1].isalnum() and not text[start - 1 : start].isalnum()
+    return begins + (text[end - 1 : end].isalnum() and not text[end : end + 1].isalnum())

@@ -1,0 +1,25 @@
+"""Knows an export by its columns, whatever kind of file or frame holds it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from morrow.data.columns import candidates
+from morrow.data.exports import doccano, label_studio, massive
+from morrow.data.table import Table
+
+
+def in_usual_columns(table: Table, named: Sequence[Mapping[str, Sequence[str]]], annotations: bool) -> Table:
+    """Only a table that lacks a text, or has no spans in a usual form, is rewritten.
+
+    `named` holds the columns that a user or a model names for each role. Without `annotations` only the text counts.
+    """
+    texts, labels, spans, tokens = (candidates(table, role, named) for role in ("text", "label", "spans", "tokens"))
+    if not texts and not tokens and "annot_utt" in table.columns:
+        return massive.with_text_and_spans(table)
+    if not texts and not tokens and {"id", "data", "label"} <= set(table.columns):  # doccano 1.3 to 1.6
+        table, texts = replace(table, columns={**table.columns, "text": table.columns["data"]}), ["text"]
+    if not annotations or not texts or spans or tokens:
+        return table
+    if {"annotation_id", "annotator"} <= set(table.columns):
+        return label_studio.with_spans(table)
+    return doccano.with_label_and_spans(table, texts[0], labels)

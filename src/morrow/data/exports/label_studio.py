@@ -1,0 +1,86 @@
+"""Label Studio's exports: JSON, which nests annotations in tasks, and the flat JSON-MIN and CSV."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from morrow.data import spans
+from morrow.data.columns import usual
+from morrow.data.table import Table, is_blank
+from morrow.errors import InputError
+
+
+def from_tasks(table: Table) -> Table | None:
+    """Each task's data beside its annotation; `predictions` are guesses, and are not read. None if not tasks."""
+    key = next((name for name in ("annotations", "completions") if name in table.columns), None)
+    if not key or usual(table.columns, "text") or not all(isinstance(data, dict) for data in table.cells("data")):
+        return None
+    flat = Table.of_records(table.source, table.cells("data"), table.places, table.place_word)
+    results = []
+    for row, annotations in enumerate(table.columns[key]):
+        try:
+            readings = _readings(annotations or [])
+        except (AttributeError, KeyError, TypeError):
+            raise InputError(
+                f"{table.where(row)}: the {key} are not Label Studio's. Export them as JSON again."
+            ) from None
+        results.append(readings[-1] if readings else {})
+        flat.tally["Took the ground truth, or else the last annotation, of {} whose annotations differ.", "task"] += (
+            any(reading != readings[-1] for reading in readings)
+        )
+    found = Table.of_records(table.source, results, table.places, table.place_word).columns
+    marked = found.pop("spans", [])
+    added = {"label": next(iter(found.values()))} if len(found) == 1 else found
+    if any(marked):
+        added["spans"] = marked
+    columns = {f"data.{name}" if name in added else name: cells for name, cells in flat.columns.items()} | added
+    notes = list(table.notes)
+    if "id" in table.columns and not usual(columns, "id"):
+        columns["id"] = table.columns["id"]
+    if "created_at" in table.columns and not usual(columns, "time"):
+        columns["created_at"] = table.columns["created_at"]
+        notes.append("created_at is when a task was imported. If the data has a time, name it with --time-col.")
+    return replace(flat, columns=columns, notes=notes)
+
+
+def with_spans(table: Table) -> Table:
+    """A flat export has the spans under the name of their control, which is often `label`."""
+    for name, cells in table.columns.items():
+        first = next((cell for cell in cells if not is_blank(cell)), None)
+        if isinstance(first, list | str) and str(first).startswith("[{") and "labels" in str(first):
+            others = {other: each for other, each in table.columns.items() if other != name}
+            return replace(table, columns={**others, "spans": list(map(_flat_spans, cells))})
+    return table
+
+
+def _flat_spans(cell: Any) -> Any:
+    """Each row is an annotation, so a blank means no spans. What is malformed is left to be refused with its row."""
+    try:
+        return [] if is_blank(cell) else [span for value in spans.as_list(cell, "spans") for span in _spans(value)]
+    except (InputError, AttributeError, KeyError, TypeError):
+        return cell
+
+
+def _readings(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What each annotation that was not skipped says, with the one that counts last."""
+    readings = []
+    for annotation in sorted(
+        annotations, key=lambda each: (bool(each.get("ground_truth")), str(each.get("created_at")))
+    ):
+        chosen, marked = defaultdict[str, list[str]](list), []
+        for result in annotation["result"]:
+            value = result.get("value", {})
+            if "start" in value and "labels" in value:
+                marked += _spans(value)
+            elif "start" not in value and ("choices" in value or "taxonomy" in value):
+                chosen[result["from_name"]] += [*value.get("choices", ()), *map("/".join, value.get("taxonomy", ()))]
+        if not annotation.get("was_cancelled"):
+            labels = {name: each[0] if len(each) == 1 else each or None for name, each in chosen.items()}
+            readings.append({**labels, "spans": sorted(marked, key=str)})
+    return readings
+
+
+def _spans(value: dict[str, Any]) -> list[dict[str, Any]]:
+    """The covered text is kept as a check on the offsets, unless it may have an escaped line break."""
+    text = None if "\\n" in (value.get("text") or "") else value.get("text")
+    return [{"start": value["start"], "end": value["end"], "label": label, "text": text} for label in value["labels"]]

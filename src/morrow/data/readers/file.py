@@ -1,0 +1,104 @@
+"""A file, packed or not, that can be read from its start as often as needed: as bytes, lines or one text."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+from morrow.data import limits
+from morrow.data.readers.decoding import BLOCK, encoding_of
+from morrow.errors import InputError
+
+
+class File:
+    def __init__(self, path: Path) -> None:
+        self.path, self.source = path, str(path)
+
+    @cached_property
+    def _piped(self) -> bytes | None:
+        """A pipe gives its bytes only once."""
+        if self.path.is_file():
+            return None
+        with self.path.open("rb") as pipe:
+            raw = pipe.read(limits.MAX_BYTES + 1)
+        limits.require_size(self.source, len(raw))
+        return raw
+
+    @contextmanager
+    def binary(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as stored:
+                unpacked: Any = gzip.open(stored) if self.path.suffix.lower() == ".gz" else stored  # noqa: SIM115
+                yield unpacked
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.source} cannot be read ({error}). Check the file, or export it again.") from None
+
+    @cached_property
+    def size(self) -> int:
+        """Unpacked, and counted only until it is past the limit."""
+        with self.binary() as file:
+            return file.seek(limits.MAX_BYTES + 1) if isinstance(file, gzip.GzipFile) else file.seek(0, io.SEEK_END)
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.binary() as file:
+            return encoding_of(file)
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if self.encoding == "utf-8" else [f"Read the file as {self.encoding}."]
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        """Without a byte-order mark, and with line ends as they are."""
+        with self.binary() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
+            try:
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                yield text
+            except UnicodeDecodeError as error:
+                line = _line_at(file, file.tell() - len(error.object) + error.start)
+                raise InputError(
+                    f"{self.source}, line {line}: the byte {error.object[error.start]:#04x} is not {self.encoding}, "
+                    "as other text in the file is. Correct that character, or export the whole file again as UTF-8."
+                ) from None
+
+    def read(self) -> str:
+        limits.require_size(self.source, self.size)
+        with self.text() as text:
+            return text.read()
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
+        number = 0
+        with self.text() as text:
+            while lines := _split(text.read(BLOCK) + text.readline(limits.MAX_LINE + 1)):
+                number += len(lines)
+                if len(lines[-1]) > limits.MAX_LINE:
+                    raise InputError(
+                        f"{self.source}, line {number} has more than {limits.MAX_LINE:,} characters. "
+                        "Write one row on each line, and leave out fields that hold whole files."
+                    )
+                yield lines
+
+    def head(self) -> list[str]:
+        """The first lines, by which a format is known. The last may be cut short."""
+        with self.text() as text:
+            return _split(text.read(1 << 20))
+
+
+def _split(text: str) -> list[str]:
+    """At CR, LF and CRLF alone, unlike `splitlines`."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def _line_at(file: BinaryIO, offset: int) -> int:
+    file.seek(0)
+    return 1 + sum(file.read(min(BLOCK, offset - start)).count(b"\n") for start in range(0, offset, BLOCK))

@@ -1,0 +1,70 @@
+"""Which files a folder or a pattern such as `exports/*.csv` stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from morrow.data.readers.file import File
+from morrow.data.readers.kinds import reader_for
+from morrow.data.readers.rasa import holds_examples, read_rasa
+from morrow.data.readers.sequences import TOKENS
+from morrow.errors import InputError, listing
+
+_WILD = re.compile(r"[*?\[]")
+
+
+def files_of(path: Path) -> dict[str, Path]:
+    """Each under its name below the folder, or below the pattern's fixed beginning."""
+    if path.is_dir():
+        below = glob.escape(str(path / "data" if (path / "data").is_dir() else path))
+        project = [each for each in _matches(f"{below}/**/*.y*ml") if reader_for(each) is read_rasa]
+        root, found = path, _with_rows(project) or _with_rows(_data_files(path.iterdir()))
+    else:
+        root = next(parent for parent in path.parents if not _WILD.search(str(parent)))
+        found = _with_rows(_matches(str(path)))
+    if not found:
+        raise _nothing_in(path)
+    return {each.relative_to(root).as_posix(): each for each in found}
+
+
+def is_pattern(path: Path) -> bool:
+    return bool(_WILD.search(str(path))) and not path.exists()
+
+
+def names_data(text: str) -> bool:
+    """Whether a string names data that exists. A bare word, or a pattern without a data file's ending, does not."""
+    path = Path(text)
+    try:
+        if reader_for(path) and not path.is_dir():
+            return path.is_file() or (is_pattern(path) and bool(_matches(text)))
+        spelled_as_path = bool(path.name) and ("/" in text or os.sep in text)
+        return (path / TOKENS).exists() or (spelled_as_path and path.is_dir() and bool(_data_files(path.iterdir())))
+    except (OSError, ValueError):  # too long to be a path, or with a NUL
+        return False
+
+
+def _matches(pattern: str) -> list[Path]:
+    return _data_files(map(Path, glob.iglob(pattern, recursive=True)))  # noqa: PTH207 - skips hidden folders
+
+
+def _data_files(paths: Iterable[Path]) -> list[Path]:
+    """Without hidden files, and the lock files of open workbooks."""
+    return sorted(
+        path for path in paths if reader_for(path) and path.is_file() and not path.name.startswith((".", "~$"))
+    )
+
+
+def _with_rows(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if reader_for(path) is not read_rasa or holds_examples(File(path))]
+
+
+def _nothing_in(path: Path) -> InputError:
+    if not path.is_dir():
+        return InputError(f"{path} does not exist, and matches no data file. Check the path.")
+    if parts := sorted(each.parent.name for each in path.glob(f"*/{TOKENS}")):
+        return InputError(f"{path} is a folder without {TOKENS}. Give one of its parts: {listing(parts)}.")
+    return InputError(
+        f"{path} holds no data file. Give a file, or a pattern for its subfolders such as '{path}/*/*.csv'."
+    )

@@ -1,0 +1,34 @@
+"""The time in a name such as `tickets_2024-03.csv`, `2024/03.csv` or `Q1 2024`."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from morrow.data.times import parse_times
+
+_MONTH = (
+    "JAN(?:UARY)?|FEB(?:RUARY)?|MAR(?:CH)?|APR(?:IL)?|MAY|JUNE?|JULY?|AUG(?:UST)?|"
+    "SEP(?:T|TEMBER)?|OCT(?:OBER)?|NOV(?:EMBER)?|DEC(?:EMBER)?"
+)
+_YEAR, _WITHIN = r"(?:19|20)\d\d", rf"(?:Q\d|W\d\d?|\d\d?|{_MONTH})"
+# A short number that is part of a word, as in `v2` or `part1`, is no part of a date.
+_PIECE = re.compile(rf"\d{{4,}}|(?<![A-Z])(?:Q[1-4]|W\d\d?|{_MONTH})(?![A-Z])|(?<![A-Z\d])\d+")
+_SHAPES = [
+    (re.compile(rf"\b({_YEAR}\d\d(?:\d\d)?)(?:\d{{4}}|\d{{6}})?\b"), r"\1"),
+    (re.compile(rf"\b({_YEAR}-(?:Q\d|W\d\d?|{_WITHIN}(?:-\d\d?)?))\b"), r"\1"),
+    (re.compile(rf"\b({_WITHIN}-{_WITHIN}-{_YEAR})\b"), r"\1"),
+    (re.compile(rf"\b({_WITHIN})-({_YEAR})\b"), r"\2-\1"),
+    (re.compile(rf"\b({_YEAR})\b"), r"\1"),
+]
+
+
+def times_in(names: Sequence[str]) -> np.ndarray:
+    """NaT for a name without a year. The names are read like a column, so day and month are never guessed."""
+    return parse_times([_date_in(name) for name in names], None, names.__getitem__)[0]
+
+
+def _date_in(name: str) -> str:
+    pieces = "-".join(_PIECE.findall(name.upper()))
+    dates = (match.expand(written) for shape, written in _SHAPES if (match := shape.search(pieces)))
+    return re.sub(r"W(\d)$", r"W0\1", next(dates, ""))

@@ -1,0 +1,45 @@
+"""Parquet."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from morrow.data import limits
+from morrow.data.readers.base import PART, Request
+from morrow.data.readers.file import File
+from morrow.data.table import Table
+from morrow.errors import InputError, first_line
+
+
+def read_parquet(file: File, request: Request) -> Iterator[Table]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with file.binary() as stored:
+        try:
+            parquet = pq.ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False)  # not a row group at a time
+            if any(_depth(field.type) > limits.MAX_DEPTH for field in parquet.schema_arrow):
+                raise limits.too_deep(file.source)
+            if not request.streamed:
+                limits.require_size(file.source, *_declared(parquet.metadata))
+            yield Table(file.source, {name: [] for name in parquet.schema_arrow.names}, [])
+            rows = size = 0
+            for batch in parquet.iter_batches(request.rows if request.streamed else PART, use_threads=False):
+                size = batch.nbytes + (0 if request.streamed else size)  # a repeated value is declared only once
+                limits.require_size(file.source, size)
+                yield Table(file.source, batch.to_pydict(), list(range(rows + 1, rows + len(batch) + 1)))
+                rows += len(batch)
+        except (pa.ArrowException, OSError, UnicodeError, OverflowError, RecursionError) as error:
+            raise InputError(
+                f"{file.source} cannot be read as Parquet ({first_line(error)}). Export it again."
+            ) from None
+
+
+def _depth(kind: Any) -> int:
+    return max((1 + _depth(kind.field(place).type) for place in range(kind.num_fields)), default=0)
+
+
+def _declared(metadata: Any) -> tuple[int, int]:
+    """The bytes and the cells that the file says it holds."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
+    return sum(chunk.total_uncompressed_size for chunk in chunks), sum(chunk.num_values for chunk in chunks)

@@ -1,0 +1,115 @@
+"""Rasa's NLU training data in YAML."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from morrow.data import markup, spans
+from morrow.data.columns import is_metadata
+from morrow.data.readers.base import Request
+from morrow.data.readers.blame import line_times
+from morrow.data.readers.file import File
+from morrow.data.readers.yaml_nodes import Node, documents, fields, line_of
+from morrow.data.table import Table, Tally, is_blank
+from morrow.errors import InputError, quote
+
+_NOT_EXAMPLES = ("synonym", "regex", "lookup")
+_NLU = re.compile(r"""["']?nlu["']?\s*+:""")
+_ENTITY = re.compile(
+    r"\[(?P<value>[^\[\]]++)\](?:"
+    rf"\({markup.NO_LINK}(?P<slot>[^:()\[\]]++)(?P<synonym>:[^)\[]*+)?\)"
+    r"""|(?P<json>\{[^{}]*+\}|\[\s*+\{[^\[\]]*+\])|(?P<unclosed>\[?\{\s*+"))"""
+)
+
+
+def holds_examples(file: File) -> bool:
+    """A project's domain, config and stories are YAML too."""
+    return any(map(_NLU.match, file.lines()))
+
+
+def read_rasa(file: File, request: Request) -> Iterator[Table]:
+    source, tally = file.source, Counter[tuple[str, str]]()
+    records, lines = [], []
+    for item in _items(file):
+        intent = fields(item, source)
+        if "intent" not in intent or intent["intent"].id != "scalar":
+            if not (kinds := [kind for kind in _NOT_EXAMPLES if kind in intent]):
+                raise InputError(f"{source}, line {line_of(item)}: an item names no intent. Begin it '- intent: name'.")
+            tally["Left {} unused.", f"{kinds[0]} item"] += 1
+            continue
+        if "examples" not in intent:
+            raise InputError(f"{source}, line {line_of(item)}: an intent has no 'examples'. Add them, or remove it.")
+        shared = _metadata(intent, source, request)
+        for line, marked, own in _examples(intent["examples"], source, request):
+            try:
+                text, found = markup.unwrapped(marked, _ENTITY, partial(_entity, tally))
+            except InputError as error:
+                raise InputError(f"{source}, line {line}: {error}") from None
+            record = {"text": text, "intent": intent["intent"].value, "spans": spans.written(found)}
+            records.append(record | shared | own)
+            lines.append(line)
+    table = replace(Table.of_records(source, records, lines, "line"), notes=file.notes, tally=tally)
+    if request.git_times and lines:
+        note = "An example without a time takes that of the commit that last changed its line."
+        table = replace(table, times=line_times(file.path, lines), notes=[*table.notes, note])
+    yield table
+
+
+def _items(file: File) -> list[Node]:
+    tops = [fields(document, file.source) for document in documents(file.read(), file.source)]
+    lists = [top["nlu"] for top in tops if "nlu" in top]
+    if not lists or any(each.id != "sequence" and each.value for each in lists):
+        raise InputError(f"{file.source} has no list under 'nlu:'. Give a Rasa project's folder, or its data/nlu.yml.")
+    return [item for each in lists for item in each.value]
+
+
+def _examples(node: Node, source: str, request: Request) -> Iterator[tuple[int, str, dict[str, str]]]:
+    """The line, the marked-up text and the metadata of each example."""
+    if node.id == "sequence":
+        for item in node.value:
+            example = fields(item, source)
+            text = example.get("text", item)
+            if text.id != "scalar":
+                raise InputError(f"{source}, line {line_of(item)}: an example has no 'text'. Write '- text: hello'.")
+            yield line_of(text) + (text.style in ("|", ">")), text.value.strip(), _metadata(example, source, request)
+    elif node.id == "mapping" or _joins_lines(node):
+        raise InputError(f"{source}, line {line_of(node)}: write 'examples: |', and under it one '- ' line for each.")
+    else:
+        for offset, written in enumerate(map(str.strip, node.value.split("\n")), 1):
+            line = line_of(node) + (offset if node.style == "|" else 0)
+            if written.startswith("-"):
+                yield line, written[1:].strip(), {}
+            elif written and not written.startswith("#"):
+                raise InputError(f"{source}, line {line}: found {quote(written)}. Begin each example with '- '.")
+
+
+def _joins_lines(node: Node) -> bool:
+    """Without `|`, YAML makes one line of several."""
+    several = node.end_mark.line > node.start_mark.line and node.style != "|"
+    return several and " - " in node.value and (node.style == ">" or "\n" not in node.value)
+
+
+def _metadata(item: dict[str, Node], source: str, request: Request) -> dict[str, str]:
+    entries = fields(item.get("metadata"), source).items()
+    return {name: node.value for name, node in entries if node.id == "scalar" and is_metadata(name, request.expected)}
+
+
+def _entity(tally: Tally, match: re.Match[str]) -> tuple[str, str]:
+    """The text and the slot. What else the markup says is counted."""
+    entities = [{"entity": match["slot"], "value": match["synonym"]}]
+    if not match["slot"]:
+        try:
+            parsed = json.loads(match["json"] or "")
+        except (ValueError, RecursionError):
+            parsed = None
+        entities = parsed if isinstance(parsed, list) else [parsed]
+    names = [entity.get("entity") if isinstance(entity, dict) else None for entity in entities]
+    if not all(isinstance(name, str) and not is_blank(name) for name in names):
+        raise InputError(f'found the entity {quote(match[0])}. Write it as [Oslo](city) or [Oslo]{{"entity": "city"}}.')
+    for key, noun in (("role", "entity role"), ("group", "entity group"), ("value", "synonym value")):
+        tally["Left {} unused.", noun] += bool(entities[0].get(key))
+    tally["Kept only the first entity of {} with several.", "span"] += len(names) > 1
+    return match["value"], str(names[0]).strip()
