@@ -1,82 +1,87 @@
 """`check`: what was read, period by period, and what will hurt."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from morrow.data import findings
 from morrow.data.corpus import Corpus
-from morrow.data.periods import NO_PERIOD
-from morrow.data.read import read_corpus
-from morrow.data.select import annotated, oddities
-from morrow.errors import InputError, count, listing
+from morrow.data.read import labelled_corpus, open_table, read_corpus, time_cells
+from morrow.data.select import annotated
+from morrow.errors import InputError, count, quote
 from morrow.settings import Settings
 
-RARE = 5  # rows
+LISTED = 20  # broken rows among the warnings
+MANY_REPEATS = 0.1  # the share from which they are a warning
 
 
 def check(data: Any, settings: Settings) -> dict[str, Any]:
-    corpus = read_corpus(data, settings)
+    broken: list[str] = []
+    if isinstance(data, Corpus):
+        corpus, written = read_corpus(data, settings), []
+    else:
+        table = open_table(data, settings, {})
+        corpus, written = labelled_corpus(table, settings, broken=broken), time_cells(table, settings, {})
     try:
         usable = annotated(corpus, settings)
-        notes, obstacle = usable.notes, []
+        notes, warnings = usable.notes, list(findings.warnings(usable, settings))
     except InputError as error:
-        usable, notes, obstacle = corpus.take(slice(0)), corpus.notes, [str(error)]
-    periods, seen = [], set[str]()
-    for period, size in corpus.period_sizes.items():
-        rows = usable.take(usable.periods == period)
-        new = sorted(set(rows.label_names) - seen) if seen else []
-        seen.update(rows.label_names)
-        name = corpus.calendar.name(period)
-        periods.append(
-            {
-                "period": name,
-                "rows": size,
-                "usable": len(rows),
-                "labels": len(rows.label_names),
-                "new_labels": new,
-            }
-        )
-    sizes = Counter(label for label in usable.labels if label is not None)
+        usable, notes, warnings = corpus.take(slice(0)), corpus.notes, [str(error)]
+    repeats = findings.repeated_share(usable)
+    repeating = _repeats(repeats, corpus.calendar.unit)
     return {
         "data": corpus.source,
         "rows": len(corpus),
         "usable_rows": len(usable),
         "columns": corpus.columns,
         "period": corpus.calendar.kind,
-        "periods": periods,
-        "labels": dict(sizes.most_common()),
+        "periods": list(_periods(corpus, usable)),
+        "labels": dict(Counter(label for label in usable.labels if label is not None).most_common()),
         "slots": dict(Counter(span.label for spans in usable.spans for span in spans or ()).most_common()),
-        "notes": list(notes),
-        "warnings": obstacle or [*_time_warnings(usable, settings), *_label_warnings(usable, sizes), *oddities(usable)],
+        "repeats": repeats,
+        "broken_spans": broken,
+        "notes": [*notes, *_times_understood(corpus, written), *(repeating if repeats < MANY_REPEATS else ())],
+        "warnings": [*_broken_rows(broken), *warnings, *(repeating if repeats >= MANY_REPEATS else ())],
     }
 
 
-def _time_warnings(corpus: Corpus, settings: Settings) -> Iterator[str]:
-    calendar, sizes = corpus.calendar, corpus.period_sizes
-    if calendar.kind == "none":
-        yield "There are no times, so only pooled can be trained. Name their column with --time-col."
-        return
-    if undated := int((corpus.periods == NO_PERIOD).sum()):
-        yield f"Training will leave out {count(undated, 'row')} without a time."
-    if len(sizes) < 2:
-        yield f"A backtest needs two {calendar.unit}s. Use a shorter --period, or add older rows."
-        return
-    if thin := [calendar.name(period) for period, size in sizes.items() if size < settings.min_rows]:
-        yield f"Too thin to score, with under {settings.min_rows} rows: {listing(thin)}."
-    if empty := [period for period in range(min(sizes), max(sizes)) if period not in sizes]:
-        yield f"No rows in {count(len(empty), calendar.unit)}, the first of them {calendar.name(empty[0])}."
-    if corpus.ends_in_stub:
-        yield f"{calendar.name(max(sizes))} has only just begun. It is learned from, but not scored."
+def _periods(corpus: Corpus, usable: Corpus) -> Iterator[dict[str, Any]]:
+    seen: set[str] = set()
+    for period, size in corpus.period_sizes.items():
+        rows = usable.take(usable.periods == period)
+        yield {
+            "period": corpus.calendar.name(period),
+            "rows": size,
+            "usable": len(rows),
+            "labels": len(rows.label_names),
+            "new_labels": sorted(set(rows.label_names) - seen) if seen else [],
+        }
+        seen.update(rows.label_names)
 
 
-def _label_warnings(corpus: Corpus, sizes: Counter) -> Iterator[str]:
-    if len(sizes) == 1:
-        yield f"There is only the label {listing(sizes)}, and a model needs two."
-    if rare := sorted(label for label, size in sizes.items() if size < RARE):
-        yield f"Labels with under {RARE} rows: {listing(rare)}. Merge or retire them with --label-map."
-    labels_of = defaultdict(set)
-    for text, label in zip(corpus.texts, corpus.labels, strict=True):
-        if label is not None:
-            labels_of[text].add(label)
-    if torn := [text for text, labels in labels_of.items() if len(labels) > 1]:
-        yield f"{count(len(torn), 'text')} under more than one label, such as {listing(torn[:2])}."
+def _times_understood(corpus: Corpus, written: Sequence[Any]) -> Iterator[str]:
+    """The earliest and the latest time, each beside its cell. A misreading shows there first."""
+    dated = np.flatnonzero(~np.isnat(corpus.times))
+    if len(dated):
+        ends = dated[[corpus.times[dated].argmin(), corpus.times[dated].argmax()]]
+        first, last = (
+            f"{corpus.times[row].item():%d %B %Y, %H:%M}".lstrip("0")
+            + (f" (written {quote(written[row])})" if written and written[row] else "")
+            for row in ends
+        )
+        yield f"In UTC, the times run from {first} to {last}."
+
+
+def _repeats(share: float, unit: str) -> Iterator[str]:
+    if share:
+        harm = " If they are copies and not real traffic, scores will be too good." if share >= MANY_REPEATS else ""
+        yield f"After the first {unit}, {max(share, 0.001):.1%} of rows repeat a text from an earlier one.{harm}"
+
+
+def _broken_rows(broken: list[str]) -> Iterator[str]:
+    if broken:
+        rest = f" The first {LISTED} follow, and --json lists them all." if len(broken) > LISTED else ""
+        yield f"Training will refuse the spans of {count(len(broken), 'row')}, unless --task is label.{rest}"
+        yield from broken[:LISTED]
