@@ -3,9 +3,12 @@
 import io
 import sys
 
+from morrow.cli import serve
 from morrow.cli.commands import app
 from morrow.errors import InputError
 from morrow.progress import note
+
+app.command()(serve.serve)
 
 
 def main() -> None:

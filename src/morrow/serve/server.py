@@ -1,0 +1,73 @@
+"""The socket, and uvicorn on it."""
+
+import os
+import socket
+from pathlib import Path
+from types import FrameType
+
+import uvicorn
+
+from morrow.errors import InputError, quote
+from morrow.progress import note
+from morrow.serve.connection import Connection
+from morrow.serve.guard import is_loopback
+from morrow.serve.options import TOKEN_VARIABLE, Options
+from morrow.serve.service import Service
+
+IDLE_SECONDS = 75  # above the usual proxy's 60, so that the proxy is the one to close a connection
+GRACE_SECONDS = 20  # for open requests at shutdown
+SPARE_CONNECTIONS = 4096  # beyond those that may wait for the model
+
+
+class Server(uvicorn.Server):
+    """Takes the port before it loads the model, so that a port in use is reported at once."""
+
+    def __init__(self, folder: Path, host: str, port: int, options: Options) -> None:
+        if not (is_loopback(host) or options.token or options.no_token):
+            raise InputError(
+                f"--host {quote(host)} lets other machines in. Set {TOKEN_VARIABLE} or give --token-file, "
+                "or give --no-token to answer anyone."
+            )
+        self._listener = _listen(host, port)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._listener.getsockname()[1]}"
+        try:
+            self.service = Service(folder, options)
+        except BaseException:
+            self._listener.close()
+            raise
+        config = uvicorn.Config(
+            self.service,
+            http=type("Connection", (Connection,), {"timeout": options.timeout}),
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            limit_concurrency=options.max_queue + SPARE_CONNECTIONS,
+            timeout_keep_alive=IDLE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([self._listener])
+        note(f"Serving {self.service.keeper.model.id} at {self.url}")
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Stopping is the normal end, so the signal is not raised again. A second one stops the wait for requests."""
+        self.force_exit, self.should_exit = self.should_exit, True
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise InputError(f"--port is {port}. Give a number from 0 to 65,535.")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise InputError(f"Cannot listen on {host} port {port}: {reason}. Give another --port or --host.") from None
+    # Connections inherit this. Without it, asyncio's own loop would hold each body back until its headers are acked.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
