@@ -105,5 +105,7 @@ def test_the_time_limit_is_not_for_the_answer(serve):
 
 def test_endless_headers_and_other_protocols(site):
     assert exchange(site, (START + b"cookie: ").ljust(MAX_HEADERS + 1, b"a")).startswith(b"HTTP/1.1 431")
+    upgrade = b"connection: upgrade, close\r\nupgrade: h2c\r\ncontent-length: 2\r\n\r\n{}"
+    assert b"Set the client to HTTP/1.1" in exchange(site, START + upgrade)
     answer = exchange(site, b"hello\r\n\r\n")
     assert answer.startswith(b"HTTP/1.1 400") and b'{"error":' in answer

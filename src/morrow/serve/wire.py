@@ -43,5 +43,7 @@ async def read_body(receive: Receive, headers: dict[bytes, bytes], limit: int) -
             raise ClientLeft
         body += message.get("body", b"")
         if not message.get("more_body") and len(body) <= limit:
+            if not body and b"upgrade" in headers:  # httptools drops the body of such a request
+                raise Refusal(400, "This server cannot upgrade to HTTP/2. Set the client to HTTP/1.1.")
             return body
     raise Refusal(413, f"The body is larger than {limit:,} bytes. Send less at once, or raise --max-bytes.")
