@@ -85,7 +85,7 @@ class Spy:
                 self.holding.set()
                 assert self.release.wait(PATIENCE)
             if text.startswith("fail"):
-                raise RuntimeError(f"cannot cope with {text}")
+                raise (BaseException if "panic" in text else RuntimeError)(f"cannot cope with {text}")
         return self.model.predictor.run([text[:100] for text in texts], times)
 
 

@@ -23,10 +23,10 @@ def test_a_failure_stays_with_its_request_and_its_text_is_not_logged(serve, capf
     spy = site.spied()
     site.later(text="hold")
     spy.holding.wait(60)
-    answers = [site.later(text=text) for text in ("fine", "fail on a private matter", "good")]
-    site.await_open("small", 4)
+    answers = [site.later(text=text) for text in ("fine", "fail on a private matter", "fail, private panic", "good")]
+    site.await_open("small", 5)
     spy.release.set()
-    assert [answer.result().status_code for answer in answers] == [200, 500, 200]
+    assert [answer.result().status_code for answer in answers] == [200, 500, 500, 200]
     log = "".join(capfd.readouterr()) + caplog.text
     assert "RuntimeError" in log and "private" not in log + answers[1].result().text
 

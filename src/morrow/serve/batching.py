@@ -119,5 +119,7 @@ def _compute(jobs: list[Job]) -> list[Output | Exception]:
         chances, spans = jobs[0].model.predictor.run([text for job in jobs for text in job.texts], times)
         rows = zip(chances, spans, strict=True)
         return [[next(rows) for _ in job.texts] for job in jobs]
-    except Exception as error:
-        return [error] if len(jobs) == 1 else [_compute([job])[0] for job in jobs]
+    except BaseException as error:  # a panic in the tokenizer's Rust is not an Exception
+        if len(jobs) > 1:
+            return [_compute([job])[0] for job in jobs]
+        return [error if isinstance(error, Exception) else RuntimeError().with_traceback(error.__traceback__)]

@@ -104,9 +104,9 @@ def _open(folder: Path) -> Model:
     """Whatever is wrong with the folder is an InputError."""
     try:
         return _from_a_copy(folder) if (folder / MANIFEST).is_file() else Model.load(folder)
-    except InputError:
+    except (InputError, KeyboardInterrupt):
         raise
-    except Exception as error:
+    except BaseException as error:  # also a panic in the tokenizer, which would end the watching
         raise InputError(f"The model in {folder} cannot be served ({first_line(error)}).") from None
 
 
