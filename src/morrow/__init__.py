@@ -4,20 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from morrow.api import backtest, check, demo, evaluate, load, read, simulate, train
+    from morrow.api import adapt, backtest, check, demo, drift, evaluate, load, read, simulate, suggest, train
     from morrow.errors import InputError
     from morrow.model.model import Model
 
 __all__ = [
     "InputError",
     "Model",
+    "adapt",
     "backtest",
     "check",
     "demo",
+    "drift",
     "evaluate",
     "load",
     "read",
     "simulate",
+    "suggest",
     "train",
 ]
 _HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model"}
@@ -25,8 +28,8 @@ _HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model"}
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command starts quickly."""
-    if name == "alignment":
-        return import_module("morrow.alignment")
+    if name in ("alignment", "serve"):
+        return import_module(f"morrow.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'morrow' has no attribute {name!r}")
     return getattr(import_module(_HOMES.get(name, "morrow.api")), name)

@@ -4,12 +4,14 @@
 Heavy modules are imported inside the functions, so that predicting never pays for training's libraries.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
 from morrow.data.simulate import simulate
+from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
 from morrow.model.model import Model
@@ -17,10 +19,11 @@ from morrow.progress import notes
 from morrow.settings import Settings
 
 if TYPE_CHECKING:
-    from morrow.workflows.backtest import Backtest
-    from morrow.workflows.demo import Demo
+    import pandas as pd
 
-__all__ = ["backtest", "check", "demo", "evaluate", "load", "read", "simulate", "train"]
+    from morrow.results import Backtest, Demo, Drift
+
+__all__ = ["adapt", "backtest", "check", "demo", "drift", "evaluate", "load", "read", "simulate", "suggest", "train"]
 
 
 def read(data: Any, **options: Any) -> Corpus:
@@ -39,15 +42,16 @@ def check(data: Any, **options: Any) -> dict[str, Any]:
 
 def backtest(data: Any, *, out: PathLike | None = None, **options: Any) -> "Backtest":
     """Score each strategy on the last periods, each predicted from the ones before. `out` gets the report."""
-    from morrow.report import folder as report
-    from morrow.workflows.backtest import backtest
+    from morrow.report.folder import check_destination
+    from morrow.results import Backtest
+    from morrow.workflows.backtest import FORMAT, backtest
 
     settings = Settings.of(**options)
     if out is not None:
-        report.check_destination(Path(out))
-    result = backtest(data, settings)
+        check_destination(Path(out), FORMAT)
+    result = Backtest(*backtest(data, settings))
     if out is not None:
-        report.write(Path(out), result)
+        result.save(out)
     return result
 
 
@@ -71,18 +75,81 @@ def load(path: PathLike) -> Model:
 
 def evaluate(model: Model | PathLike, data: Any, **options: Any) -> dict[str, Any]:
     """`Model.evaluate`, for a model or its folder."""
-    return (model if isinstance(model, Model) else load(model)).evaluate(data, **options)
+    return _opened(model).evaluate(data, **options)
+
+
+def drift(model: Model | PathLike, new: Any, history: Any, *, out: PathLike | None = None, **options: Any) -> "Drift":
+    """Whether new texts differ from the latest history, and how. `out` gets the page."""
+    from morrow.report.folder import check_destination
+    from morrow.results import Drift
+    from morrow.workflows.drift import FORMAT, drift
+    from morrow.workflows.inputs import settings_for
+
+    if out is not None:
+        check_destination(Path(out), FORMAT)
+    model = _opened(model)
+    result = Drift(drift(model, new, history, settings_for(model, **options)))
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def suggest(
+    model: Model | PathLike, new: Any, n: int = 50, *, history: Any = None, out: PathLike | None = None, **options: Any
+) -> "pd.DataFrame":
+    """The `n` rows most worth labelling, as a sheet that `adapt` reads once it is filled in. `out` gets it too."""
+    import pandas as pd
+
+    from morrow.workflows import sheet
+    from morrow.workflows.inputs import settings_for
+    from morrow.workflows.suggest import suggest
+
+    if out is not None:
+        sheet.check_destination(Path(out))
+    model = _opened(model)
+    lines = suggest(model, new, n, history, settings_for(model, **options))
+    if out is not None:
+        sheet.write(Path(out), lines)
+    return pd.DataFrame(lines)
+
+
+def adapt(
+    model: Model | PathLike, new: Any, history: Any, *, labels: Any = None, out: PathLike | None = None, **options: Any
+) -> Model:
+    """A new model, repaired from new rows and any labels on them. `labels` is a sheet, or a list of sheets."""
+    from morrow.workflows.adapt import adapt
+    from morrow.workflows.inputs import settings_for
+
+    model = _opened(model)
+    if out is not None:
+        if Path(out).resolve() == model.predictor.network.reader.graph.folder:
+            raise InputError(f"{out} is the old model, which adapt leaves as it is. Give another --out.")
+        folder.check_destination(Path(out))
+    several = isinstance(labels, list | tuple) and not any(isinstance(each, Mapping) for each in labels)
+    sheets = [] if labels is None else labels if several else [labels]
+    repaired = adapt(model, new, history, sheets, settings_for(model, **options))
+    if out is not None:
+        repaired.save(out)
+    return repaired
 
 
 def demo(out: PathLike = "morrow-demo", *, language: str = "en", **options: Any) -> "Demo":
-    """The whole story on simulated traffic. `out` gets the traffic, a report and a model."""
-    from morrow.report import folder as report
+    """The whole story on simulated traffic. `out` gets the traffic, two pages and a model."""
+    from morrow.report.folder import check_destination
+    from morrow.results import Backtest, Demo, Drift
+    from morrow.workflows import backtest, drift
     from morrow.workflows.demo import demo
 
     out = Path(out)
-    report.check_destination(out / "report")
+    check_destination(out / "report", backtest.FORMAT)
+    check_destination(out / "drift", drift.FORMAT)
     folder.check_destination(out / "model")
-    result = demo(out, language, Settings.of(**options))
-    report.write(out / "report", result.backtest)
-    result.model.save(out / "model")
+    replayed, drifted, repair, gate, model, examples = demo(out, language, Settings.of(**options))
+    result = Demo(Backtest(*replayed), Drift(drifted), repair, gate, model, examples)
+    for part, name in ((result.backtest, "report"), (result.drift, "drift"), (result.model, "model")):
+        part.save(out / name)
     return result
+
+
+def _opened(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load(model)

@@ -1,47 +1,85 @@
-"""Where Morrow keeps its cache, and how it writes so that a failure leaves the old thing whole."""
+"""How Morrow writes, so that a failure or a kill leaves the old thing or the new one, whole."""
 
+import ctypes
+import errno
+import glob
 import json
 import os
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 PathLike = str | os.PathLike[str]
 
-
-def cache_folder(name: str) -> Path:
-    """A folder in the cache: under `MORROW_CACHE` if that is set, else in the user's cache."""
-    from platformdirs import user_cache_path
-
-    folder = Path(os.environ.get("MORROW_CACHE") or user_cache_path("morrow")) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+SETTLED_SECONDS = 5  # by which a new workshop surely holds its lock
+_HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD; its RENAME_EXCHANGE and macOS's RENAME_SWAP
 
 
 @contextmanager
 def staged(place: Path) -> Iterator[Path]:
     """Yield a free path beside `place`; the file or folder made there then takes its place."""
+    from filelock import FileLock
+
     place = place.resolve()
     place.parent.mkdir(parents=True, exist_ok=True)
-    workshop = Path(tempfile.mkdtemp(prefix=f".{place.name}.", dir=place.parent))
-    new, old = workshop / "new", workshop / "old"
+    prefix = f".{place.name}.morrow-"
+    for left in place.parent.glob(glob.escape(prefix) + "*"):
+        with suppress(OSError):  # another run may be clearing it too
+            if time.time() - left.stat().st_mtime > SETTLED_SECONDS and not is_held(left / "lock"):
+                _clear(left, place)
+    workshop = Path(tempfile.mkdtemp(prefix=prefix, dir=place.parent))
     try:
-        yield new
-        if new.is_dir() and place.is_dir():
-            place.rename(old)
-        new.replace(place)
+        with FileLock(workshop / "lock"):
+            yield workshop / "new"
+            _replace(workshop / "new", place)
     finally:
-        if old.exists() and not place.exists():
-            old.rename(place)
-        shutil.rmtree(workshop)
+        _clear(workshop, place)
+
+
+def is_held(lock: Path) -> bool:
+    """Whether a living process holds this lock."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(lock, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _replace(new: Path, place: Path) -> None:
+    try:
+        new.replace(place)
+    except OSError as error:
+        if not (new.is_dir() and place.is_dir()) or error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.EACCES):
+            raise
+        if not _exchange(new, place):
+            place.rename(new.with_name("old"))
+            new.rename(place)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step. Python has no call for it, and some file systems cannot."""
+    system, first, second = sys.platform != "win32" and ctypes.CDLL(None), bytes(one), bytes(other)
+    if hasattr(system, "renameat2"):
+        return system.renameat2(_HERE, first, _HERE, second, _EXCHANGE) == 0
+    return hasattr(system, "renamex_np") and system.renamex_np(first, second, _EXCHANGE) == 0
+
+
+def _clear(workshop: Path, place: Path) -> None:
+    if (workshop / "old").exists() and not place.exists():
+        (workshop / "old").rename(place)
+    shutil.rmtree(workshop, ignore_errors=True)
 
 
 def contents(folder: Path) -> set[str]:
-    """The names in a folder, less what file managers leave there."""
-    return {path.name for path in folder.iterdir()} - {".DS_Store", "Thumbs.db"}
+    """The names in a folder, less what file managers and killed runs leave there."""
+    return {path.name for path in folder.iterdir() if not path.match(".*.morrow-*")} - {".DS_Store", "Thumbs.db"}
 
 
 def is_free(folder: Path) -> bool:
@@ -58,6 +96,6 @@ def marked(path: Path, kind: str) -> dict[str, Any] | None:
     """The content of a JSON file whose `format` is `kind`; None for anything else."""
     try:
         found = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) and found.get("format") == kind else None

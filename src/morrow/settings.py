@@ -50,9 +50,24 @@ class Settings:
     metric: Literal["semer", "error", "accuracy", "macro-f1", "span-f1", "exact-match"] = "semer"
     seed: int = _within(0, 0, 2**32 - 1)
     max_length: int = _within(256, 8, 8192)  # word pieces that the encoder reads
+    pooling: Literal["cls", "mean", "max"] | None = None  # of the frozen encoder, in place of its own
+    staleness: Literal["auto", "full", "off"] = "auto"
+    no_text: bool = False  # leave users' text out of pages
+    ray: str | None = None  # a cluster's address
 
-    # Abstaining
+    # Predicting
     abstain: float | None = _within(None, 0, 1)  # the confidence below which a model gives no label
+    target_precision: float | None = _within(None, 0, 1)  # from which that confidence is derived
+    exact: bool = False  # never answer in 8 bits
+
+    # Adapting
+    method: str = "auto"
+    methods: tuple[str, ...] = ()
+    new_label: tuple[str, ...] = ()
+    shots: tuple[int, ...] = ()  # labels a class
+    draws: int = _within(3, 1, 1000)
+    label_weight: float = _within(5.0, 0.01, 1000)  # of a newly labelled row
+    components: int = _within(100, 1, 8192)  # of a subspace
 
     # Strategies
     weight: float = _within(2.0, 1, 1000)
@@ -95,8 +110,8 @@ class Settings:
         return cls(**{**defaults, **(_load(Path(config)) if config else {}), **given})
 
     def to_dict(self) -> dict[str, Any]:
-        """What is set, ready for TOML or JSON."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        """What is set, ready for TOML or JSON. Where the work ran is no part of its result."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "ray"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in values.items()
@@ -145,10 +160,16 @@ def _conform(name: str, value: Any, kind: Any) -> Any:
             raise InputError(f"{_flag(name)} cannot be {quote(value)}. Use one of {listing(get_args(first))}.")
         return value.lower()
     if get_origin(first) is tuple:
-        if isinstance(value, str):
-            value = [part.strip() for part in value.split(",")] if name == "strategies" else [value]
+        if isinstance(value, str | int):
+            listed = name in ("strategies", "methods", "shots")
+            value = [part.strip() for part in str(value).split(",")] if listed else [value]
         if isinstance(value, list | tuple):
-            return tuple(dict.fromkeys(map(str, value)))
+            items = tuple(dict.fromkeys(map(str, value)))
+            if name != "shots":
+                return items
+            if all(item.isdecimal() and len(item) < 6 for item in items):
+                return tuple(sorted(set(map(int, items))))
+            raise InputError(f"--shots cannot be {listing(items)}. Give whole numbers, such as 2,5,10.")
     elif first is float and type(value) is int:
         return float(value)
     elif type(value) is first or (name == "label_map" and isinstance(value, Mapping)):

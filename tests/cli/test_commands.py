@@ -1,10 +1,12 @@
 import json
 import shutil
+from functools import partial
 
 import pandas as pd
 import pytest
 
 import morrow
+from morrow.model.inputs import stream_requests
 
 
 def test_backtest_writes_a_table_from_which_every_score_derives(traffic, traffic_file, encoder, tmp_path, run):
@@ -16,7 +18,7 @@ def test_backtest_writes_a_table_from_which_every_score_derives(traffic, traffic
     assert list(table.period) == [traffic[row]["time"][:7] for row in table.row]
     assert (table.trained_through < table.period).all()
     right = (table.label == table.predicted).groupby([table.strategy, table.period]).mean()
-    assert len(right) == 8 * 3
+    assert len(right) == 9 * 3
     for (strategy, period), accuracy in right.items():
         line = next(line for line in summary["periods"] if line["period"] == period)
         assert line["scores"][strategy]["accuracy"] == pytest.approx(accuracy)
@@ -35,7 +37,7 @@ def test_labels_stay_text_and_a_period_of_three_rows_renders(encoder, tmp_path, 
     )
     assert run("backtest", tmp_path / "a.csv", "--encoder", encoder, "--out", tmp_path / "r")[0] == 0
     page = (tmp_path / "r" / "report.html").read_text("utf-8")
-    assert "<script" not in page and "&lt;script&gt;" in page and "{{x}}" in page and "<td>n/a</td>" in page
+    assert "<script>alert" not in page and "&lt;script&gt;" in page and "{{x}}" in page and "<td>n/a</td>" in page
     run("train", tmp_path / "a.csv", "--encoder", encoder, "--until", "2024-01", "--out", tmp_path / "m")
     out = run("evaluate", tmp_path / "m", tmp_path / "a.csv")[1]
     assert "[red]{{x}}\\x1b[2J" in out and "\x1b" not in out
@@ -184,3 +186,17 @@ def test_the_demo_tells_the_whole_story_and_says_that_it_is_simulated(encoder, t
 def test_help_imports_nothing_heavy(python):
     done = python("-X", "importtime", "-m", "morrow", "--help")
     assert "backtest" in done.stdout and "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_a_file_predicted_in_parts_gives_what_the_whole_does(suffix, saved, traffic, tmp_path, run, monkeypatch):
+    rows = [
+        {"text": row["text"], "time": row["time"], "extra": [None, 1, 2.5, "x"][place // 10]}
+        for place, row in enumerate(traffic[:40])
+    ]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert run("predict", saved, tmp_path / "in.jsonl", "--out", tmp_path / f"whole{suffix}")[0] == 0
+    monkeypatch.setattr("morrow.workflows.predict.stream_requests", partial(stream_requests, rows=10))
+    assert "40 predictions" in run("predict", saved, tmp_path / "in.jsonl", "--out", tmp_path / f"parts{suffix}")[1]
+    read = {".jsonl": partial(pd.read_json, lines=True), ".csv": pd.read_csv, ".parquet": pd.read_parquet}[suffix]
+    pd.testing.assert_frame_equal(*(read(tmp_path / f"{name}{suffix}") for name in ("whole", "parts")), atol=1e-5)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import morrow
-from morrow.encoders import cache
+from morrow.encoders import prepared
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
 
@@ -25,7 +25,7 @@ def workplace(traffic_file, encoder, tmp_path, monkeypatch):
     for name in ("tickets.csv", "new.csv"):
         shutil.copy(traffic_file, tmp_path / name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cache, "locate", lambda _: Path(encoder))
+    monkeypatch.setattr(prepared, "locate", lambda _: Path(encoder))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])

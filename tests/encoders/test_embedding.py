@@ -1,4 +1,5 @@
 import http.server
+import json
 import shutil
 import threading
 from pathlib import Path
@@ -11,18 +12,26 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 import morrow
-from morrow.encoders import cache, export
-from morrow.encoders.graph import Graph
+from morrow.encoders import export, prepared, quantise
+from morrow.encoders.cache import cached_vectors
+from morrow.encoders.graph import FILES, Graph
 from morrow.encoders.pretrained import SentenceEncoder, open_pretrained
+from morrow.settings import Settings
 
 TEXTS = ["play some jazz", "hi", "", "wake me at six tomorrow please", "turn it up", "long " * 400]
 
 
+def exported(encoder, length=256, **options):
+    return prepared.pretrained_reader(Settings(encoder=encoder, max_length=length, **options)).graph
+
+
 def test_a_real_encoder_matches_sentence_transformers():
     name = "sentence-transformers/all-MiniLM-L6-v2"
-    np.testing.assert_allclose(
-        cache.exported(name, 256).embed(TEXTS), SentenceTransformer(name).encode(TEXTS), atol=1e-4
-    )
+    graph, theirs = exported(name), SentenceTransformer(name).encode(TEXTS)
+    np.testing.assert_allclose(graph.embed(TEXTS), theirs, atol=1e-4)
+    quick = graph.quick.embed(TEXTS)
+    assert 0.97 < (quick * theirs).sum(axis=1).min() < 1 - 1e-5
+    np.testing.assert_allclose(graph.quick.embed(["hi", "jazz", "!"])[0], quick[1], atol=1e-6)
 
 
 @pytest.mark.parametrize("mode", ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"])
@@ -37,51 +46,53 @@ def test_an_encoder_keeps_its_own_pooling_and_dense_layer(mode, encoder, tmp_pat
 
 
 def test_a_vector_does_not_depend_on_its_batch(encoder):
-    graph = cache.exported(encoder, 256)
+    graph = exported(encoder, 256)
     np.testing.assert_allclose(graph.embed(TEXTS), [graph.embed([text])[0] for text in TEXTS], atol=1e-6)
 
 
 def test_each_text_is_embedded_once_and_not_stored(encoder, monkeypatch):
-    graph, seen, tokenize = cache.exported(encoder, 256), [], Graph.tokenize
-    expected = graph.embed(["only here", "and only there"])
+    reader, seen, tokenize = prepared.pretrained_reader(Settings(encoder=encoder)), [], Graph.tokenize
+    texts = ["only here", "and only there"]
+    expected = reader.graph.embed(texts)
     monkeypatch.setattr(Graph, "tokenize", lambda self, texts: seen.extend(texts) or tokenize(self, texts))
-    cache.embed_cached(graph, ["and only there"])
-    np.testing.assert_allclose(cache.embed_cached(graph, ["only here", "and only there"]), expected, atol=1e-6)
-    assert seen == ["and only there", "only here"]
-    assert b"only here" not in (graph.folder.parents[1] / "embeddings" / f"{graph.folder.name}.sqlite").read_bytes()
+    cached_vectors(reader, [(texts[1], 0)])
+    np.testing.assert_allclose(cached_vectors(reader, [(text, 0) for text in texts]), expected, atol=1e-6)
+    assert seen == texts[::-1]
+    assert b"only here" not in (reader.graph.folder.parents[1] / "embeddings" / f"{reader.key}.sqlite").read_bytes()
 
 
 def test_whatever_shapes_a_vector_is_in_the_cache_key(encoder, tmp_path, monkeypatch):
     monkeypatch.setenv("MORROW_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(export, "export_encoder", lambda source, length, folder: folder.mkdir())
+    monkeypatch.setattr(export, "export_encoder", lambda *given: [(given[-1] / name).touch() for name in FILES])
+    monkeypatch.setattr(quantise, "write_quick", lambda folder: None)
     copy = Path(shutil.copytree(encoder, tmp_path / "copy"))
 
-    def key(length=32):
-        return cache.exported(str(copy), length).folder
+    def key(length=32, **options):
+        return exported(str(copy), length, **options).folder
 
-    keys = [key(), key(16)]
-    assert cache.exported(encoder, 32).folder == keys[0]
+    keys = [key(), key(16), key(pooling="max")]
+    assert exported(encoder, 32).folder == keys[0]
     tiny.encoder(copy, seed=1)
     keys.append(key())
     (copy / "1_Pooling").mkdir()
     (copy / "1_Pooling" / "config.json").write_text('{"pooling_mode": "cls"}')
     keys.append(key())
-    monkeypatch.setitem(cache.RECIPE, "precision", "other")
-    assert len({*keys, key()}) == 5
+    monkeypatch.setattr(prepared, "RECIPE", "other")
+    assert len({*keys, key()}) == 6
 
 
 @pytest.mark.parametrize("missing", ["config.json", "tokenizer*"])
 def test_a_folder_that_is_no_encoder_is_refused(missing, encoder, tmp_path):
     shutil.copytree(encoder, tmp_path / "part", ignore=shutil.ignore_patterns(missing))
     with pytest.raises(morrow.InputError, match=r"config\.json|tokenizer"):
-        cache.exported(str(tmp_path / "part"), 32)
+        exported(str(tmp_path / "part"), 32)
 
 
 def test_missing_weights_are_not_silently_random(encoder, tmp_path):
     config = Path(shutil.copytree(encoder, tmp_path / "part")) / "config.json"
     config.write_text(config.read_text().replace('"num_hidden_layers": 1', '"num_hidden_layers": 2'))
     with pytest.raises(morrow.InputError, match="lacks the weights"):
-        cache.exported(str(config.parent), 32)
+        exported(str(config.parent), 32)
 
 
 class EmptyHub(http.server.BaseHTTPRequestHandler):
@@ -104,3 +115,23 @@ def test_an_unknown_encoder_and_no_network_are_told_apart(offline, remedy, traff
     assert done.returncode == 2
     assert remedy in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("file", ["modules.json", "model.safetensors.index.json"])
+def test_an_encoder_cannot_name_files_outside_its_folder(file, encoder, tmp_path):
+    folder = Path(shutil.copytree(encoder, tmp_path / "part"))
+    content = [{"type": "Dense", "path": "../other"}] if file == "modules.json" else {"weight_map": {"a": "../other"}}
+    (folder / file).write_text(json.dumps(content))
+    with pytest.raises(morrow.InputError, match="outside its folder"):
+        exported(str(folder))
+
+
+def test_no_code_in_an_encoder_runs(encoder, tmp_path):
+    folder, mark = Path(shutil.copytree(encoder, tmp_path / "part")), tmp_path / "ran"
+    (folder / "own.py").write_text(f"open({str(mark)!r}, 'w')")
+    config = json.loads((folder / "config.json").read_text())
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    (folder / "config.json").write_text(json.dumps({**config, "model_type": "own", "auto_map": classes}))
+    with pytest.raises(morrow.InputError, match="cannot be opened"):
+        exported(str(folder))
+    assert not mark.exists()

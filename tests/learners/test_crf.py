@@ -65,7 +65,7 @@ def test_the_best_path_and_span_confidences_equal_brute_force(seed):
                 chances[span] += log.exp().item()
         best = chunks([NAMES[tag] for tag in paths[logs.argmax()]])
         expected += [(text, a, b, int(name), pytest.approx(chances[a, b, name], abs=1e-5)) for a, b, name in best]
-    assert list(find_spans(emissions.numpy(), crf.chain())) == expected
+    assert find_spans(emissions.numpy(), crf.chain())[0] == expected
 
 
 def test_extreme_emissions_under_bf16_stay_finite_legal_and_exact():

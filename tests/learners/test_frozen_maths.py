@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 from scipy.special import softmax
 
-from morrow.learners.calibration import HeldOut, fit_strengths
-from morrow.learners.frozen import solver
+from morrow.learners import calibration
+from morrow.learners.calibration import HeldOut, Prior, calibrate
+from morrow.learners.frozen import perceptron, solver
 
 
 def sparsemax(scores):
@@ -29,13 +31,49 @@ def test_the_solver_reaches_a_zero_gradient_from_any_start(seed, monkeypatch):
         assert np.abs(gradient).max() < 1e-3 < np.abs(weights).max()
 
 
-def test_strengths_recover_the_truth_and_drop_noise():
-    random = np.random.default_rng(0)
-    signal, noise = random.normal(size=(2, 4000, 5))
+def held_out(seed, rows=1000):
+    """The truth follows the first source twice over, and the first forecast against the second."""
+    random = np.random.default_rng(seed)
+    signal, noise = random.normal(size=(2, rows, 5))
     forecasts = random.normal(size=(2, 5))
-    chances = softmax(2 * signal + 0.8 * forecasts[0] - forecasts[1], axis=1)
-    truth = (chances.cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
-    strengths = fit_strengths([HeldOut(np.stack([signal, noise]), forecasts * [[1], [-1]], truth)], [(1, 4), (5, 4)], 2)
-    assert strengths == pytest.approx([2, 0, 0.8, 1], abs=0.15)
-    against = fit_strengths([HeldOut(signal[None], -forecasts[:1] * 0.8 + forecasts[1:], truth)], [(1, 4)], 1)
-    assert against[1] == 0
+    chances = softmax(2 * signal + 0.8 * forecasts[0] - 0.5 * forecasts[1], axis=1)
+    return HeldOut(
+        np.stack([signal, noise]), forecasts, (chances.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
+    )
+
+
+def test_strengths_recover_the_truth_and_drop_noise(monkeypatch):
+    monkeypatch.setattr(calibration, "BURST", 0)
+    monkeypatch.setattr(calibration, "SHARPNESS", np.ones(1))
+    strengths = calibrate([held_out(seed) for seed in range(6)], [Prior(1, 4), Prior(5, 4)], 2).strengths
+    assert strengths == pytest.approx([2, 0, 0.8, 0], abs=0.2)
+    assert strengths[3] == pytest.approx(0)  # a forecast that points the wrong way is dropped, not reversed
+
+
+def test_leaving_a_part_out_is_nearly_fitting_without_it(monkeypatch):
+    monkeypatch.setattr(calibration, "SHARPNESS", np.ones(1))
+    parts, priors = [held_out(seed, 150) for seed in range(4)], [Prior(1, 4), Prior(0, 4, -np.inf)]
+    whole = calibrate(parts, priors, 2)
+    for place, near in enumerate(whole.without):
+        exact = calibrate(parts[:place] + parts[place + 1 :], priors, 2).strengths
+        assert np.abs(near - exact).max() < 0.04
+    assert np.ptp(whole.without, axis=0).max() > 0.1
+
+
+def test_rows_of_a_new_label_lower_the_confidence():
+    part = held_out(0)
+    unknown = HeldOut(part.scores, part.forecasts, np.where(np.arange(1000) % 3, part.truth, -1))
+    plain, careful = (calibrate([each], [Prior(1, 4), Prior(0, 1)], 2).strengths[0] for each in (part, unknown))
+    assert careful < 0.75 * plain
+
+
+def test_the_perceptron_has_the_gradients_of_its_loss():
+    random = np.random.default_rng(0)
+    weights = [random.normal(size=shape) for shape in [(4, 6), 6, (6, 3), 3]]
+    vectors, tags, costs = random.normal(size=(9, 4)), random.integers(3, size=9), random.random(9)
+    own = [torch.tensor(each, requires_grad=True) for each in weights]
+    logits = (torch.tensor(vectors) @ own[0] + own[1]).relu() @ own[2] + own[3]
+    losses = torch.nn.functional.cross_entropy(logits, torch.tensor(tags), reduction="none")
+    (losses @ torch.tensor(costs) / perceptron.BATCH).backward()
+    for ours, theirs in zip(perceptron._gradients(weights, vectors, tags, costs), own, strict=True):
+        np.testing.assert_allclose(ours, theirs.grad, atol=1e-7)

@@ -13,6 +13,7 @@ import torchcrf
 import morrow
 from morrow.data.select import history
 from morrow.encoders.pretrained import open_network
+from morrow.encoders.source import locate
 from morrow.learners.finetune.batches import pack
 from morrow.learners.finetune.school import School
 from morrow.learners.finetune.stepper import Stepper, rate_share
@@ -28,7 +29,7 @@ def student_of(encoder, strategy="pooled", rows=ROWS, **options):
     settings = Settings(**{"encoder": encoder, "device": "cpu", "precision": "fp32", **options})
     corpus = history(morrow.read(rows), settings)
     situation = Timeline(corpus, settings).situation(int(corpus.periods[-1]) + 1)
-    school = School(settings, "semer")
+    school = School(locate(settings.encoder), settings, "semer")
     student = school.enrol(school.lesson(situation, STRATEGIES[strategy].plan(situation)))
     student.network.eval()
     return student, settings

@@ -20,4 +20,8 @@ def test_pinned_predictions(version, learner):
         del row["time"]
         for part in (row, *row["spans"]):
             part["confidence"] = pytest.approx(part["confidence"], abs=1e-4)
-    assert morrow.load(FORMATS / f"{version}-{learner}").predict(pinned) == expected
+    model = morrow.load(FORMATS / f"{version}-{learner}")
+    assert model.predict(pinned, exact=True) == expected
+    # Rounding to 8 bits magnifies what differs between processors, so there the labels are pinned alone.
+    assert [row["label"] for row in model.predict(pinned)] == [row["label"] for row in expected]
+    assert (model.predictor.quick is not None) == (version > 1)

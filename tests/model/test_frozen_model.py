@@ -86,7 +86,7 @@ def test_the_hash_seed_changes_nothing(traffic_file, encoder, saved, tmp_path, p
     command = ["-m", "morrow", "train", traffic_file, "--encoder", encoder, "--out", tmp_path, "--json"]
     first, second = (json.loads(python(*command, PYTHONHASHSEED=seed).stdout) for seed in "12")
     assert first == second
-    assert len(first["backtest"]["comparison"]) == 7
+    assert len(first["backtest"]["comparison"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_the_hash_seed_changes_nothing(traffic_file, encoder, saved, tmp_path, p
         ("head.safetensors", lambda raw: raw[:-1], "head.safetensors is missing, cut short or altered"),
         ("encoder.onnx", lambda raw: raw[:-1] + b"?", "encoder.onnx is missing, cut short or altered"),
         ("manifest.json", lambda raw: raw.replace(b"PlayMusic", b"PlayMuzak"), "manifest.json is missing, cut"),
-        ("manifest.json", lambda raw: raw.replace(b'"format_version": 1', b'"format_version": 99'), "Upgrade Morrow"),
+        ("manifest.json", lambda raw: raw.replace(b'"format_version": 2', b'"format_version": 99'), "Upgrade Morrow"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(name, damage, message, saved, tmp_path):

@@ -71,7 +71,9 @@ def test_each_rule_keeps_its_own_best_epoch_and_training_stops_when_neither_gain
         training, "_validation_losses", lambda *_: dict(zip(["all", "recent"], next(script), strict=True))
     )
     replay = open_replay(ROWS, Settings(encoder=encoder, epochs=8, patience=2))
-    student = replay._school.enrol(replay._lesson("pooled", replay.timeline.folds()[0]))
+    student = replay._runs.school.enrol(
+        replay._runs.lesson("pooled", replay.timeline.situation(replay.timeline.folds()[0]))
+    )
     best = training.train(student, "semer", tmp_path / "run.pt", lambda share: None)
     assert {rule: epoch for rule, (epoch, _) in best.items()} == {"all": 1, "recent": 2}
     assert not best["all"][1]["crf.end"].equal(best["recent"][1]["crf.end"])

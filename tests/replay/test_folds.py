@@ -73,10 +73,13 @@ def test_one_mistyped_year_does_not_age_the_rest(strategy, traffic):
     assert "2042-03 (1 row) lies far after the rest" in notes[-1]
 
 
-def test_auto_passes_over_a_window_that_a_pause_has_emptied(encoder, traffic):
+def test_auto_passes_over_a_window_that_a_pause_has_emptied(encoder, traffic, monkeypatch):
+    monkeypatch.setattr(
+        "morrow.replay.frozen.FrozenReplay.candidates", lambda *_: ["pooled", "window", "label-forecast"]
+    )
     rows = [*traffic, *({**row, "time": "2026-03-25"} for row in traffic[:40])]
     compared = {line["strategy"] for line in morrow.train(rows, encoder=encoder).manifest["backtest"]["comparison"]}
-    assert "window" not in compared and "label-forecast" in compared
+    assert compared == {"pooled", "label-forecast"}
 
 
 def test_new_labels_are_errors_and_are_reported(encoder, traffic):
@@ -95,7 +98,7 @@ def test_the_verdict_says_when_one_period_dominates(encoder, traffic):
 def test_years_and_named_periods_have_no_season(options, encoder, traffic):
     rows = [{**row, "release": f"r{place // 150}"} for place, row in enumerate(traffic)]
     scored = set(morrow.backtest(rows, encoder=encoder, **options).predictions.strategy)
-    assert scored == {"pooled", "weight-previous", "decay", "window", "label-forecast", "auto"}
+    assert scored == {"pooled", "weight-previous", "decay", "window", "label-forecast", "blend", "auto"}
     with pytest.raises(morrow.InputError, match="needs a season"):
         morrow.train(rows, encoder=encoder, strategy="weight-season", **options)
 

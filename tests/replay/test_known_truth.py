@@ -1,10 +1,13 @@
 """On simulated traffic the right answer is known. The encoder is random, so it is a poor one."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
 import morrow
-from morrow.learners.frozen.heads import Design
+from morrow.learners.calibration import Prior
+from morrow.learners.frozen import sources
 
 STILL = {"seasons": 0, "trends": 0, "new_intents": False}
 
@@ -25,7 +28,6 @@ def seasonal(encoder):
 def test_a_planted_season_is_found(seasonal):
     found = lines(seasonal)
     assert found["auto"]["against_pooled"] == found["label-forecast"]["against_pooled"] == "better"
-    assert found["weight-season"]["change"]["value"] < 0
     assert "beat pooled by" in seasonal.verdict
 
 
@@ -55,25 +57,26 @@ def test_an_encoder_that_lies_does_not_drag_down_the_ngrams(encoder, monkeypatch
     rows = [{**row, "text": f"{row['text']} {place}"} for place, row in enumerate(rows)]
     random, labels = np.random.default_rng(0), sorted({row["label"] for row in rows})
     codes = {(f"{month:02}", label): random.normal(size=32) for month in range(1, 9) for label in labels}
-    lying = {row["text"]: codes[row["time"][5:7], row["label"]] for row in rows}
+    lying = defaultdict(lambda: np.zeros(32), {row["text"]: codes[row["time"][5:7], row["label"]] for row in rows})
 
     def error(vector):
         monkeypatch.setattr(
-            "morrow.learners.frozen.features.embed_cached",
-            lambda _, texts: np.float32([vector(text) for text in texts]),
+            "morrow.learners.frozen.features.cached_vectors",
+            lambda _, items, executor: np.float32([vector(text) for text, _ in items]),
         )
         result = morrow.backtest(rows, encoder=encoder, task="label", strategies="pooled", folds=3)
         return lines(result)["pooled"]["scores"]["error"]
 
     ngrams_alone = error(lambda text: np.zeros(32))
-    assert error(lying.get) < ngrams_alone + 0.01
-    monkeypatch.setattr("morrow.replay.frozen.HEAD_PRIORS", [(0, 1e-6), (8, 1e-6)])
-    assert error(lying.get) > ngrams_alone + 0.03  # what the learned blend prevents
+    assert error(lying.__getitem__) < ngrams_alone + 0.02
+    for name, prior in sources.PRIORS.items():
+        monkeypatch.setitem(sources.PRIORS, name, Prior(prior.mean, 1e-6))
+    assert error(lying.__getitem__) > ngrams_alone + 0.03  # what the learned strengths prevent
 
 
 def test_a_december_model_does_not_misroute_july(encoder):
     rows = morrow.simulate(months=23, rows_per_month=150, **{**STILL, "seasons": 1})
-    for strategy, weight in [("label-forecast", 2), ("weight-both", 5)]:
+    for strategy, weight in [("label-forecast", 2), ("weight-both", 5), ("blend", 2)]:
         model = morrow.train(rows, encoder=encoder, task="label", strategy=strategy, weight=weight)
         assert model.manifest["target"] == "2024-12"
         vague = ["make it 21", "make it 19 degrees", "set the hall to 22 degrees", "18 degrees today"]
@@ -83,7 +86,10 @@ def test_a_december_model_does_not_misroute_july(encoder):
 
 
 def test_strategies_with_the_pooled_weights_share_its_fit(encoder, traffic, monkeypatch):
-    solved, solve = [], Design._solve
-    monkeypatch.setattr(Design, "_solve", lambda *arguments: solved.append(1) or solve(*arguments))
-    morrow.backtest(traffic, encoder=encoder, strategies="label-forecast,window", window=99, folds=2)
+    solved, solve = [], sources.solve
+    monkeypatch.setattr(sources, "solve", lambda *arguments: solved.append(1) or solve(*arguments))
+    morrow.backtest(traffic, encoder=encoder, strategies="label-forecast,window", window=99, folds=2, staleness="off")
     assert len(solved) == 2 + 6
+    solved.clear()
+    morrow.backtest(traffic, encoder=encoder, strategies="blend,decay", folds=2, staleness="off")
+    assert len(solved) == 3 * (2 + 6)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import morrow
+from morrow.cli import options as flags
 from morrow.cli.options import BACKTEST, COLUMNS, ENCODER, FINETUNING, LABELS, LEARNING, SCORING, TRAIN, taking
 from morrow.errors import InputError, count
 from morrow.files import to_json
@@ -15,9 +16,11 @@ from morrow.settings import Settings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV, JSON Lines or Parquet file.")]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A data file, a folder, or a quoted pattern.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that train wrote.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+New = Annotated[Path, typer.Argument(metavar="NEW", help="The new rows.")]
+History = Annotated[Path, typer.Option("--history", metavar="DATA", help="The labelled rows before them.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -56,9 +59,10 @@ def demo(
 ) -> None:
     """The whole story, on simulated traffic."""
     result = morrow.demo(out, language=language, **options)
-    parts = {"backtest": result.backtest.summary, "gate": result.gate, "model": result.model.manifest}
-    _show("demo", {**parts, "examples": result.examples}, as_json)
-    note(f"\nThe report is {out / 'report' / 'report.html'}, and the model is {out / 'model'}.")
+    parts = {"backtest": result.backtest.summary, "drift": result.drift.summary, "model": result.model.manifest}
+    _show("demo", {**parts, "repair": result.repair, "gate": result.gate, "examples": result.examples}, as_json)
+    pages = f"{out / 'report' / 'report.html'} and {out / 'drift' / 'drift.html'}"
+    note(f"\nThe pages are {pages}, and the model is {out / 'model'}.")
 
 
 @app.command()
@@ -69,7 +73,7 @@ def check(data: Data, as_json: AsJson = False, **options: Any) -> None:
 
 
 @app.command()
-@taking(BACKTEST, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING)
+@taking(BACKTEST, flags.PAGES, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING, flags.CLUSTER)
 def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Score each way of training on the last periods, and write a report."""
     _show("backtest", morrow.backtest(data, out=out, **options).summary, as_json)
@@ -77,7 +81,7 @@ def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any
 
 
 @app.command()
-@taking(TRAIN, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING)
+@taking(TRAIN, flags.ANSWERS, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING, flags.CLUSTER)
 def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Train the model for the next period."""
     _show("model", morrow.train(data, out=out, **options).manifest, as_json)
@@ -85,7 +89,7 @@ def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -
 
 
 @app.command()
-@taking(COLUMNS)
+@taking(flags.ANSWERS, COLUMNS)
 def predict(
     model: ModelFolder,
     data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A file of texts.")] = None,
@@ -125,3 +129,68 @@ def evaluate(
     result = morrow.evaluate(model, data, against=against, tolerance=tolerance, all_periods=all_periods, **options)
     _show("evaluation", result, as_json)
     raise typer.Exit(0 if result.get("passed", True) else 1)
+
+
+@app.command()
+@taking(flags.PAGES, COLUMNS, flags.HISTORY, flags.CLUSTER)
+def drift(
+    model: ModelFolder,
+    new: New,
+    history: History,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for drift.html.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Test whether new texts have moved. Exit with 1 if they have."""
+    result = morrow.drift(model, new, history, out=out, **options)
+    _show("drift", result.summary, as_json)
+    if out:
+        note(f"The page is {out / 'drift.html'}.")
+    raise typer.Exit(int(result.drifted))
+
+
+@app.command()
+@taking(COLUMNS, {"seed": SCORING["seed"]})
+def suggest(
+    model: ModelFolder,
+    new: New,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .tsv file.")],
+    n: Annotated[int, typer.Option("-n", metavar="N", help="How many rows.")] = 50,
+    history: Annotated[Path | None, typer.Option(metavar="DATA", help="Texts to pass over, as known.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Write the rows most worth labelling as a sheet, which adapt reads back."""
+    rows = len(morrow.suggest(model, new, n, history=history, out=out, **options))
+    done = f"Wrote {count(rows, 'row')} to {out}. Fill in the empty cells, and give it to adapt with --labels."
+    print(to_json({"out": str(out), "rows": rows}) if as_json else done)
+
+
+@app.command()
+@taking(flags.ADAPT, flags.ANSWERS, COLUMNS, flags.HISTORY, {"metric": SCORING["metric"]}, flags.CLUSTER)
+def adapt(
+    model: ModelFolder,
+    new: New,
+    history: History,
+    out: OutFolder,
+    labels: Annotated[
+        list[Path] | None, typer.Option(metavar="SHEET", help="Labelled rows. It can be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Repair a model from new rows, a few of which may have labels."""
+    _show("adaptation", morrow.adapt(model, new, history, labels=labels, out=out, **options).manifest, as_json)
+    note(f"The model is {out}.")
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete it all.")] = False, as_json: AsJson = False
+) -> None:
+    """Show the cache's size, or clear it."""
+    from morrow import store
+
+    if clear:
+        store.clear()
+    _show("cache", store.usage(), as_json)

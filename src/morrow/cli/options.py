@@ -39,6 +39,7 @@ ENCODER: Flags = {"encoder": (str, "NAME_OR_FOLDER", "A Hugging Face encoder or 
 LEARNING: Flags = {
     "learner": (str, "auto|frozen|finetune", "How to learn. auto fine-tunes where there are spans."),
     **ENCODER,
+    "pooling": (str, "cls|mean|max", "The frozen encoder's pooling. Default: its own."),
     "gap": (int, "N", "Periods by which labels arrive late."),
     "min_rows": (int, "N", "Labelled rows that a period needs to be a fold."),
     "weight": (float, "W", "The weight of the weight-* strategies."),
@@ -55,10 +56,26 @@ FINETUNING: Flags = {
 BACKTEST: Flags = {
     "folds": (int, "N", "How many of the last periods to score."),
     "strategies": (str, "A,B", "The strategies to hold against pooled. Default: those that auto compares."),
+    "staleness": (str, "auto|full|off", "How much to measure of it. auto is full, unless that takes more fine-tuning."),
+    "shots": (str, "K,L", "Also score adapt's methods, with so many labels for each class."),
+    "methods": (str, "A,B", "The methods that --shots scores. Default: all."),
+    "draws": (int, "N", "How often --shots draws its labels."),
+}
+PAGES: Flags = {"no_text": (bool, "", "Leave users' text out of the page.")}
+CLUSTER: Flags = {"ray": (str, "ADDRESS", "Spread the work over this Ray cluster.")}
+ANSWERS: Flags = {
+    "abstain": (float, "P", "Give no label below this confidence."),
+    "exact": (bool, "", "Never answer in 8 bits."),
+}
+HISTORY: Flags = {**{name: LABELS[name] for name in ("label_col", "period_col")}, **ENCODER, "seed": SCORING["seed"]}
+ADAPT: Flags = {
+    "method": (str, "NAME", "The way to repair."),
+    "new_label": (list[str], "NAME", "A label or slot to add. It can be repeated."),
 }
 TRAIN: Flags = {
     "strategy": (str, "NAME", "The way to train."),
     "target": (str, "PERIOD", "The period to train for. Default: the one after the data and the gap."),
+    "target_precision": (float, "P", "Abstain so that this share of answers was right on the latest folds."),
     "dev": (Path, "DATA", "Rows that choose the epoch, for data without times."),
 }
 

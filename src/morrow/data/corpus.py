@@ -53,12 +53,23 @@ class Corpus:
         """Some of the rows."""
         return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
 
+    def followed_by(self, *others: "Corpus") -> "Corpus":
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(each, name) for each in (self, *others)]) for name in _COLUMNS
+        }
+        return replace(self, **joined)
+
     def narrowed(self, task: str | None) -> "Corpus":
         """Without the spans for the task `label`, and without the labels for `spans`."""
         blank = objects([None] * len(self))
         return replace(
             self, spans=blank if task == "label" else self.spans, labels=blank if task == "spans" else self.labels
         )
+
+    def showing(self, shown: np.ndarray) -> "Corpus":
+        """With the labels and spans of all other rows hidden."""
+        blank = objects([None] * len(self))
+        return replace(self, labels=np.where(shown, self.labels, blank), spans=np.where(shown, self.spans, blank))
 
     def noting(self, note: str) -> "Corpus":
         return replace(self, notes=(*self.notes, note))
@@ -79,10 +90,25 @@ class Corpus:
     def slot_names(self) -> list[str]:
         return sorted({span.label for spans in self.spans for span in spans or ()})
 
-    @property
+    @cached_property
     def has_spans(self) -> bool:
         """Whether any row was annotated with spans, even with none."""
         return any(spans is not None for spans in self.spans)
+
+    @property
+    def tagged(self) -> np.ndarray:
+        """The rows that were annotated with spans, even with none."""
+        return np.fromiter((spans is not None for spans in self.spans), bool, len(self))
+
+    @property
+    def annotated(self) -> np.ndarray:
+        """The rows with a label or spans."""
+        return (self.label_codes >= 0) | self.tagged
+
+    def log_sizes(self, weights: np.ndarray) -> np.ndarray:
+        """The log of each label's total weight."""
+        labelled = self.label_codes >= 0
+        return np.log(np.bincount(self.label_codes[labelled], weights[labelled], len(self.label_names)))
 
     @cached_property
     def label_codes(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from morrow.data.corpus import codes
 from morrow.data.periods import Calendar
 
 FADE_YEARS = 0.25  # a correction for recent level halves in this time
@@ -27,8 +28,16 @@ class Correction:
 
     def at(self, periods: np.ndarray, target: int, calendar: Calendar) -> np.ndarray:
         """[periods, labels]."""
-        fade = 0.5 ** (np.abs(periods - target) / max(1, FADE_YEARS * calendar.per_year))
-        return self.season[calendar.season(periods)] + fade[:, None] * self.level
+        return self.season[calendar.season(periods)] + self.fade(periods, target, calendar)[:, None] * self.level
+
+    @staticmethod
+    def fade(periods: np.ndarray | int, target: int, calendar: Calendar) -> np.ndarray:
+        return 0.5 ** (np.abs(periods - target) / max(1, FADE_YEARS * calendar.per_year))
+
+    def renamed(self, names: Sequence[str], others: Sequence[str]) -> "Correction":
+        """From one list of labels to another. A label that is new is not corrected."""
+        places = codes(others, names)
+        return Correction(np.r_[self.level, 0][places], np.pad(self.season, [(0, 0), (0, 1)])[:, places])
 
     def of(self, labels: np.ndarray) -> "Correction":
         return Correction(self.level[labels], self.season[:, labels])

@@ -5,28 +5,23 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx_ir
 import torch
 from tokenizers import Tokenizer
 
-from morrow.encoders.graph import GRAPH, TOKENIZER, Graph
+from morrow.encoders.graph import GRAPH, LIMIT, TOKENIZER, WEIGHTS, Graph
 from morrow.encoders.pretrained import SentenceEncoder, open_pretrained
 from morrow.errors import InputError, first_line
 
 
-def export_encoder(source: Path, max_length: int, folder: Path) -> None:
-    """Write the sentence encoder of `source` into `folder`."""
+def export_encoder(source: Path, max_length: int, pooling: str | None, words: bool, folder: Path) -> None:
+    """Write the sentence encoder of `source` into `folder`. For `words`, long texts are windowed and not cut."""
     network, tokenizer, limit = open_pretrained(source, max_length)
-    tokenizer.enable_truncation(limit)
-    shrink_table(network.get_input_embeddings())
-    export_graph(SentenceEncoder(network, source), tokenizer, limit, folder)
-
-
-def shrink_table(table: torch.nn.Embedding) -> None:
-    """Store the piece vectors, which are most of a multilingual encoder, in 16 bits if that loses nothing."""
-    for small in (torch.bfloat16, torch.float16):
-        if type(table) is torch.nn.Embedding and torch.equal(table.weight.to(small).float(), table.weight):
-            table.to(small).register_forward_hook(lambda module, ids, vectors: vectors.float())
-            return
+    if words:
+        (folder / LIMIT).write_text(str(limit))
+    else:
+        tokenizer.enable_truncation(limit)
+    export_graph(SentenceEncoder(network, source, pooling, words), tokenizer, limit, folder)
 
 
 def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, folder: Path) -> None:
@@ -41,25 +36,44 @@ def export_graph(module: torch.nn.Module, tokenizer: Tokenizer, limit: int, fold
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         try:
-            torch.onnx.export(
+            program = torch.onnx.export(
                 module.eval(),
                 (torch.from_numpy(example),),
-                folder / GRAPH,
                 input_names=["ids"],
                 dynamic_shapes=({0: free, 1: free},),
                 opset_version=20,
-                external_data=True,
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
             reason = first_line(error.__cause__ or error)
             raise InputError(f"This encoder does not export to ONNX ({reason}). Give another --encoder.") from None
+        assert program is not None
+        _shrink_tables(program.model.graph)
+        onnx_ir.save(program.model, folder / GRAPH, external_data=WEIGHTS)
         _strip_traces(folder / GRAPH)
         graph = Graph(folder)
         for ids in probes:
             pairs = zip(graph.run(ids), module(torch.from_numpy(ids)), strict=True)
             if not all(np.allclose(ours, theirs.numpy(), rtol=1e-2, atol=1e-3) for ours, theirs in pairs):
                 raise InputError("This encoder gives other results in ONNX than in PyTorch. Give another --encoder.")
+
+
+def _shrink_tables(graph: onnx_ir.Graph) -> None:
+    """Store the piece vectors, which are most of a multilingual encoder, in 16 bits if that loses nothing."""
+    for node in [node for node in graph if node.op_type == "Gather"]:
+        table, rows = node.inputs[0], node.outputs[0]
+        if not (table and table.const_value and table.dtype == onnx_ir.DataType.FLOAT and len(table.uses()) == 1):
+            continue
+        values = table.const_value.numpy()
+        for kind in (onnx_ir.DataType.BFLOAT16, onnx_ir.DataType.FLOAT16):
+            if values.ndim == 2 and np.array_equal(small := values.astype(kind.numpy()), values):
+                table.const_value, table.dtype = onnx_ir.tensor(small, name=table.name), kind
+                cast = onnx_ir.node("Cast", [None], {"to": int(onnx_ir.DataType.FLOAT)})
+                rows.replace_all_uses_with(cast.outputs[0])
+                cast.replace_input_with(0, rows)
+                rows.dtype, cast.outputs[0].name = kind, f"{rows.name}_whole"
+                graph.insert_after(node, cast)
+                break
 
 
 def _strip_traces(path: Path) -> None:

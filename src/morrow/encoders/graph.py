@@ -4,30 +4,85 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from morrow.executor import Parcel, cores
+from morrow.stamps import Stamp, digest, stamp
+
 GRAPH = "encoder.onnx"
+WEIGHTS = "encoder.onnx.data"
 TOKENIZER = "tokenizer.json"
-FILES = (GRAPH, GRAPH + ".data", TOKENIZER)
+FILES = (GRAPH, WEIGHTS, TOKENIZER)
+QUICK = "quick.onnx"  # the same graph with 8-bit matrix products; it shares the rest of the weights
+LIMIT = "limit.txt"  # beside a cached graph of word vectors: the pieces in a window
 WIDE_THREADS = 4
+GPU = "CUDAExecutionProvider"
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@cache
+def has_gpu() -> bool:
+    """Whether ONNX Runtime was built for CUDA, and no one has hidden the GPUs from this process."""
+    import onnxruntime
+
+    return GPU in onnxruntime.get_available_providers() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+
+
+def open_session(model: Path | bytes, threads: int, weights: Path | None = None) -> Any:
+    """`weights` is the folder of a graph that is given as bytes."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads spin within a run alone
+    if weights:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights))
+    options.log_severity_level = 4
+    providers = [*([(GPU, {"use_tf32": 0})] if has_gpu() else []), "CPUExecutionProvider"]
+    # On a CPU the fused kernel is five times slower than the sum and the norm that it replaces.
+    slower = [] if has_gpu() else ["SkipLayerNormFusion"]
+    return onnxruntime.InferenceSession(model, options, providers=providers, disabled_optimizers=slower)
 
 
 class Graph:
     """A folder's tokenizer and graph. Batches hold sequences of one length, so nothing is ever padded."""
 
-    batch_pieces = 512  # small enough that a batch's activations stay in the processor's cache
-    workers = cores()
+    def __init__(self, folder: Path, stamps: dict[str, Stamp] | None = None, name: str = GRAPH) -> None:
+        self.folder, self._stamps, self._name = folder, stamps, name
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __reduce__(self) -> tuple:
+        return _arrived, (Parcel(self.folder, [self.folder / name for name in FILES], self.key),)
+
+    @property
+    def stamps(self) -> dict[str, Stamp]:
+        """Of the files that it has, `QUICK` too."""
+        if self._stamps is None:
+            names = [name for name in (*FILES, QUICK) if (self.folder / name).exists()]
+            self._stamps = {name: stamp(self.folder / name) for name in names}
+        return self._stamps
+
+    @property
+    def key(self) -> str:
+        """The same for every copy of a graph, so a saved model finds the embeddings of its training."""
+        return digest([self.stamps[name] for name in FILES])
+
+    @cached_property
+    def quick(self) -> "Graph":
+        twin = Graph(self.folder, self._stamps, QUICK)
+        twin.tokenizer = self.tokenizer
+        return twin
+
+    @property
+    def batch_pieces(self) -> int:
+        """On a CPU, few enough that a batch's activations stay in the processor's cache."""
+        return 16384 if has_gpu() else 512
+
+    @property
+    def workers(self) -> int:
+        return 1 if has_gpu() else cores()
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -40,21 +95,12 @@ class Graph:
     @cached_property
     def _narrow(self) -> Any:
         """With many batches, one thread a batch and one batch a core is fastest."""
-        return self._session(1)
+        return self._wide if self.workers == 1 else open_session(self.folder / self._name, 1)
 
     @cached_property
     def _wide(self) -> Any:
         """A lone batch, such as one text, is spread over cores."""
-        return self._session(min(cores(), WIDE_THREADS))
-
-    def _session(self, threads: int) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 3
-        return onnxruntime.InferenceSession(self.folder / GRAPH, options, providers=["CPUExecutionProvider"])
+        return open_session(self.folder / self._name, min(self.workers, WIDE_THREADS))
 
     def opened(self) -> "Graph":
         """Read the files now, so that replacing the folder later cannot mix two models."""
@@ -70,7 +116,7 @@ class Graph:
 
     def batches(self, sequences: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], list[np.ndarray]]]:
         """The places of each batch's sequences, with the graph's output for them."""
-        by_length = defaultdict(list)
+        by_length, workers = defaultdict(list), self.workers
         for place, ids in enumerate(sequences):
             by_length[len(ids)].append(place)
         batches = [
@@ -81,10 +127,10 @@ class Graph:
         ]
 
         inputs = (np.array([sequences[place] for place in places], np.int64) for places in batches)
-        if min(len(batches), self.workers) < 2:
+        if min(len(batches), workers) < 2:
             yield from zip(batches, map(self.run, inputs), strict=True)
             return
-        session, pool = self._narrow, ThreadPoolExecutor(self.workers)
+        session, pool = self._narrow, ThreadPoolExecutor(workers)
         try:
             yield from zip(batches, pool.map(lambda ids: session.run(None, {"ids": ids}), inputs), strict=True)
         finally:
@@ -94,3 +140,10 @@ class Graph:
         """[texts, width], for at least one text."""
         places, outputs = zip(*self.batches(self.tokenize(texts)), strict=True)
         return np.concatenate([vectors for (vectors,) in outputs])[np.argsort(np.concatenate(places))]
+
+
+def _arrived(parcel: Parcel) -> Graph:
+    return _kept_open(parcel.folder)
+
+
+_kept_open = lru_cache(1)(Graph)  # a worker's tasks share the graph's sessions

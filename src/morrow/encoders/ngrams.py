@@ -46,7 +46,7 @@ def tf_idf(
     """Sublinear TF-IDF rows. `columns` holds each count's place in `vocabulary`, or -1."""
     known = np.flatnonzero(columns >= 0)
     starts, columns = np.searchsorted(known, starts), columns[known].astype(np.int32, copy=False)
-    values = (1 + np.log(counts[known])) * idf[columns]
+    values = (1 + np.log(counts[known], dtype=np.float32)) * idf[columns]
     parts = np.repeat(np.arange(0, 2 * len(starts) - 2, 2), np.diff(starts)) + (vocabulary >= WORD_BIT)[columns]
     lengths = np.sqrt(np.bincount(parts, values * values))
     values *= (np.resize(LENGTHS, len(lengths)) / np.maximum(lengths, 1e-12)).astype(np.float32)[parts]

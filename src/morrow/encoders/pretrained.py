@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
-from morrow.errors import InputError, first_line, listing
+from morrow.errors import InputError, first_line, listing, quote
 
 
 def _weighted_mean(states: Tensor) -> Tensor:
@@ -32,11 +32,15 @@ _POOLINGS: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
     "weightedmean": ("weightedmean_tokens", _weighted_mean),
     "lasttoken": ("lasttoken", lambda states: states[:, -1]),
 }
+_BERT_LAYERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 
 
 def open_network(folder: Path) -> Any:
     """The network in fp32. No code in the folder runs."""
     with _opening(folder):
+        for index in folder.glob("*.index.json"):
+            for shard in set(_json(index, {})["weight_map"].values()):
+                _inside(folder, shard)
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         two_parts = config.is_encoder_decoder or config.model_type.endswith("t5")
         kind = transformers.AutoModelForTextEncoding if two_parts else transformers.AutoModel
@@ -73,6 +77,8 @@ def _opening(folder: Path) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:  # transformers has no error type of its own
         reason = first_line(error)
         raise InputError(f"The encoder in {folder} cannot be opened ({reason}). Give another --encoder.") from None
@@ -85,15 +91,18 @@ def first_position(network: Any) -> int:
 
 
 class SentenceEncoder(nn.Module):
-    """The network with the pooling and dense layers that its folder names; mean pooling if it names none."""
+    """The network with the pooling and dense layers that its folder names; mean pooling if it names none.
 
-    def __init__(self, network: nn.Module, folder: Path) -> None:
+    `pooling` takes the place of both. With `words`, every piece's vector is a second output.
+    """
+
+    def __init__(self, network: Any, folder: Path, pooling: str | None = None, words: bool = False) -> None:
         super().__init__()
-        self.network = network
-        self.poolings = ["mean"]
+        self.network, self.words = network, words
+        self.poolings = [pooling or "mean"]
         self.after = nn.Sequential()
-        for module in _json(folder / "modules.json", []):
-            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
+        for module in [] if pooling else _json(folder / "modules.json", []):
+            kind, place = module["type"].rpartition(".")[2], _inside(folder, module["path"])
             config = _json(place / "config.json", {})
             if kind == "Pooling":
                 older = [name for name, (key, _) in _POOLINGS.items() if config.get(f"pooling_mode_{key}")]
@@ -103,12 +112,23 @@ class SentenceEncoder(nn.Module):
                 self.after.extend(_dense(place, config))
             elif kind not in ("Transformer", "Normalize"):
                 raise InputError(f"The encoder in {folder} has a {kind} module. Give an --encoder without one.")
+        if self.poolings == ["cls"] and not words and network.config.model_type in _BERT_LAYERS:
+            # After its attention, the last layer needs the first piece alone.
+            rest = network.encoder.layer[-1].attention.output
+            rest.register_forward_pre_hook(lambda _, inputs: tuple(each[:, :1] for each in inputs))
 
-    def forward(self, ids: Tensor) -> tuple[Tensor]:
+    def forward(self, ids: Tensor) -> tuple[Tensor, ...]:
         """[batch, pieces] of equal length, so without padding, to unit vectors [batch, width]."""
         states = self.network(input_ids=ids).last_hidden_state
         pooled = torch.cat([_POOLINGS[name][1](states) for name in self.poolings], dim=1)
-        return (nn.functional.normalize(self.after(pooled), dim=1),)
+        vectors = nn.functional.normalize(self.after(pooled), dim=1)
+        return (vectors, states) if self.words else (vectors,)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise InputError(f"The encoder in {folder} names {quote(name)}, outside its folder. Give another --encoder.")
+    return folder / name
 
 
 def _dense(place: Path, config: dict[str, Any]) -> list[nn.Module]:

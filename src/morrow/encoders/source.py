@@ -1,12 +1,12 @@
 """Finds an encoder's files, in a local folder or on the Hugging Face Hub, and fingerprints them."""
 
-import hashlib
-import json
 from pathlib import Path
 
 from morrow.errors import InputError, quote
-from morrow.files import cache_folder, staged
+from morrow.files import staged
 from morrow.progress import note
+from morrow.stamps import digest, stamp
+from morrow.store import cache_entry
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHTS = ["model*.safetensors", "*_Dense/model.safetensors"]
@@ -34,24 +34,23 @@ def locate(name: str) -> Path:
     return _download(name, cached=isinstance(config, str))
 
 
-def fingerprint(folder: Path) -> str:
-    """A hash of the weights, the tokenizer and the configs. It is worked out again when a file changes."""
+def own_files(folder: Path) -> list[Path]:
+    """The weights, the tokenizer and the configs."""
     files = sorted({path for shape in _DESCRIPTIONS + _WEIGHTS + _OLDER_WEIGHTS for path in folder.glob(shape)})
-    files += sorted(folder.glob("*/config.json"))
+    return files + sorted(folder.glob("*/config.json"))
+
+
+def fingerprint(folder: Path) -> str:
+    """A hash of the encoder's own files. It is worked out again when one changes."""
+    files = own_files(folder)
     state = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in files]
-    memo = cache_folder("fingerprints") / digest(state)
-    if not memo.exists():
-        hashes = []
-        for path in files:
-            with path.open("rb") as file:
-                hashes.append((path.relative_to(folder).as_posix(), hashlib.file_digest(file, "sha256").hexdigest()))
-        with staged(memo) as new:
-            new.write_text(digest(hashes))
-    return memo.read_text()
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    memo = cache_entry("fingerprints", digest(state))
+    if memo.exists() and (found := memo.read_text("latin-1")).isalnum() and len(found) == len(memo.name):
+        return found
+    found = digest([(path.relative_to(folder).as_posix(), stamp(path)["sha256"]) for path in files])
+    with staged(memo) as new:
+        new.write_text(found)
+    return found
 
 
 def _is_whole(folder: Path) -> bool:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import regex
 
 # Scripts without spaces have a word for each character, so that a span can begin anywhere.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"(?V1)[\p{{L}}--[{_UNSPACED}]][[\p{{L}}--[{_UNSPACED}]]\p{{M}}]*|\d+|(?!\s)\X")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}--[{UNSPACED}]]\p{{M}}]*|\d+|(?!\s)\X")
 MAX_WORD_PIECES = 16
 OVERLAP = 0.25  # of a window, shared with the next
 

@@ -27,15 +27,23 @@ class Change(NamedTuple):
 
 
 def paired_changes(
-    metric: Metric, baseline: Outcomes, candidates: Mapping[str, Outcomes], periods: np.ndarray, seed: int
+    metric: Metric,
+    baseline: Outcomes,
+    candidates: Mapping[str, Outcomes],
+    periods: np.ndarray,
+    seed: int,
+    units: np.ndarray | None = None,
 ) -> dict[str, Change]:
     """Each candidate against the baseline on the same rows. The intervals hold for all candidates at once.
 
     Their width comes from the largest standardised deviation in each draw, so trying more candidates
-    does not make a lucky one more likely to pass.
+    does not make a lucky one more likely to pass. Rows with the same number in `units` are drawn together.
     """
     tallies = [part for outcomes in (baseline, *candidates.values()) for part in metric.tally(outcomes)]
     stacked = sparse.hstack(tallies, format="csr")
+    if units is not None:
+        stacked = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units))))) @ stacked
+        periods = periods[np.unique(units, return_index=True)[1]]
     sums = np.vstack([stacked.sum(axis=0), _resampled_sums(stacked, periods, np.random.default_rng(seed))])
     parts = np.split(sums, np.cumsum([part.shape[1] for part in tallies])[:-1], axis=1)
     values = np.array([ratio(*pair) for pair in zip(parts[::2], parts[1::2], strict=True)])
@@ -48,6 +56,15 @@ def paired_changes(
         name: Change(float(value), float(value - margin), float(value + margin))
         for name, value, margin in zip(candidates, observed, margins, strict=True)
     }
+
+
+def sampling_variance(metric: Metric, outcomes: Outcomes) -> float:
+    """Of the score of so many rows drawn at random, to first order."""
+    above, below = metric.tally(outcomes)
+    totals = below.sum(axis=0)
+    inverse = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    influence = (above @ inverse - below @ (above.sum(axis=0) * inverse**2)) / max(np.count_nonzero(totals), 1)
+    return float(influence @ influence)
 
 
 def _resampled_sums(rows: sparse.csr_array, periods: np.ndarray, random: np.random.Generator) -> np.ndarray:

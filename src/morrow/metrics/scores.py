@@ -108,7 +108,12 @@ def _one_group(above: np.ndarray, below: np.ndarray) -> Tally:
 
 def _semer(rows: Outcomes) -> Tally:
     slots = rows.per_tagged_row(lambda truth, guess: len(truth))
-    return _one_group(rows.wrong + rows.per_tagged_row(slot_errors), slots + (rows.labelled | rows.tagged))
+    return _one_group(row_errors(rows), slots + (rows.labelled | rows.tagged))
+
+
+def row_errors(rows: Outcomes) -> np.ndarray:
+    """Each row's errors, as SemER counts them."""
+    return rows.wrong + rows.per_tagged_row(slot_errors)
 
 
 def _macro_f1(rows: Outcomes) -> Tally:

@@ -1,32 +1,61 @@
-"""The frozen learner's network at prediction time: one linear map over n-grams and an embedding."""
+"""Heads over a fixed encoder, as the frozen learner and `adapt` make them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from morrow.encoders.graph import Graph
-from morrow.encoders.ngrams import count_ngrams, tf_idf
+from morrow.encoders.reader import Reader, Reading
+from morrow.model.decoding import Chain, decode
+from morrow.model.heads import LabelHead, WordHead
+from morrow.model.network import Output, part_of
+
+
+@dataclass(frozen=True, eq=False)
+class Tagging:
+    """The part of a network that finds spans."""
+
+    head: WordHead
+    chain: Chain
+    slots: Sequence[str]
+
+    def emissions(self, words: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Word vectors are rounded to 16 bits, as the cache gave them to training."""
+        rounded = np.concatenate(words).astype(np.float16).astype(np.float32)
+        return np.split(self.head.of_vectors(rounded), np.cumsum([len(each) for each in words])[:-1])
 
 
 @dataclass(frozen=True, eq=False)
 class FrozenNetwork:
-    graph: Graph
-    tensors: dict[str, np.ndarray]
-    slots: Sequence[str] = ()
-    reads_season = False
+    reader: Reader
+    head: LabelHead
+    tagging: Tagging | None = None
 
-    def run(self, texts: Sequence[str], seasons: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
-        """Label logits [texts, labels], and each text's spans, of which this network finds none."""
-        places_of = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        return self._logits(list(places_of))[[places_of[text] for text in texts]], [[] for _ in texts]
+    @classmethod
+    def of(cls, graph: Graph, tensors: dict[str, np.ndarray], slots: Sequence[str]) -> "FrozenNetwork":
+        tagging = Tagging(part_of(WordHead, tensors), part_of(Chain, tensors), slots) if slots else None
+        return cls(Reader.of(graph, tensors), part_of(LabelHead, tensors), tagging)
 
-    def _logits(self, texts: Sequence[str]) -> np.ndarray:
-        tensors, counted = self.tensors, count_ngrams(texts)
-        vocabulary = tensors["grams"]
-        distinct, inverse = np.unique(counted.grams, return_inverse=True)
-        places = np.searchsorted(vocabulary, distinct).clip(max=len(vocabulary) - 1)
-        columns = np.where(vocabulary[places] == distinct, places, -1)[inverse]
-        grams = tf_idf(counted.starts, columns, counted.counts, vocabulary, tensors["idf"])
-        vectors = self.graph.embed(texts) - tensors["vector_centre"]
-        return grams @ tensors["gram_weights"] + vectors @ tensors["vector_weights"] + tensors["bias"]
+    @property
+    def tensors(self) -> dict[str, np.ndarray]:
+        of_spans = {**vars(self.tagging.head), **self.tagging.chain._asdict()} if self.tagging else {}
+        return {**self.reader.tensors, **vars(self.head), **of_spans}
+
+    @property
+    def slots(self) -> Sequence[str]:
+        return self.tagging.slots if self.tagging else ()
+
+    def reading_with(self, reader: Reader) -> "FrozenNetwork":
+        return replace(self, reader=reader)
+
+    def run(self, texts: Sequence[str], seasons: Sequence[int]) -> Output:
+        return self.judge(texts, self.reader.read(texts, seasons))
+
+    def judge(self, texts: Sequence[str], reading: Reading) -> Output:
+        """`run`, for texts that have been read."""
+        logits = self.head.of_grams(texts) + self.head.of_vectors(reading.vectors)
+        if not self.tagging:
+            return Output(logits, [[] for _ in texts], np.full(len(texts), np.inf))
+        emissions = self.tagging.emissions(reading.words)
+        return Output(logits, *decode(texts, reading.offsets, emissions, self.tagging.chain, self.slots))

@@ -1,18 +1,18 @@
 """The model as users hold it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from morrow.data.corpus import Corpus
-from morrow.data.table import Table
 from morrow.data.times import parse_times
 from morrow.files import PathLike
 from morrow.model import folder
 from morrow.model.inputs import is_one_text, read_requests
-from morrow.model.predictor import Predictor
+from morrow.model.predictor import Predictor, probabilities
 from morrow.progress import notes
 from morrow.settings import Settings
 
@@ -23,6 +23,12 @@ class Model:
     def __init__(self, predictor: Predictor, manifest: dict[str, Any]) -> None:
         self.predictor = predictor
         self.manifest = manifest
+
+    @classmethod
+    def of(cls, predictor: Predictor, facts: dict[str, Any]) -> "Model":
+        """A new model. It answers in 8 bits if `facts` holds a check that allows it."""
+        predictor = replace(predictor, margin=facts["quick"]["margin"] if facts["quick"] else None)
+        return cls(predictor, folder.describe(predictor, facts))
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
@@ -54,14 +60,16 @@ class Model:
         `time` is for rows without a time of their own; without it they are from the target period.
         """
         settings = Settings.of(**options)
-        rows, _ = self.requests(data, time, settings)
-        predictions = list(self.predictions(rows, settings.abstain))
+        rows = self.requests(data, time, settings)
+        predictions = list(self.predictions(rows, settings))
         return predictions[0] if is_one_text(data) else predictions
 
     def predict_proba(self, data: Any, *, time: Any = None, **options: Any) -> np.ndarray:
         """Probabilities [rows, labels], with the columns in the order of `labels`."""
-        rows, _ = self.requests(data, time, Settings.of(**options))
-        return np.concatenate([np.zeros((0, len(self.labels))), *(part for _, part, _ in self.predictor.chunks(rows))])
+        settings = Settings.of(**options)
+        rows = self.requests(data, time, settings)
+        parts = (probabilities(each.logits) for _, each in self._answering(settings).chunks(rows))
+        return np.concatenate([np.zeros((0, len(self.labels))), *parts])
 
     def evaluate(self, data: Any, *, against: "Model | PathLike | None" = None, **options: Any) -> dict[str, Any]:
         """Scores on labelled data. With `against`, `passed` says whether this model is no worse than that one."""
@@ -70,20 +78,21 @@ class Model:
         old = against if against is None or isinstance(against, Model) else Model.load(against)
         return evaluate([(each.predictor, each.manifest) for each in (self, old) if each], data, **options)
 
-    def requests(self, data: Any, time: Any, settings: Settings) -> tuple[Corpus, Table | None]:
-        """The rows to predict, and the table that they came from."""
-        rows, table = read_requests(data, settings, self.manifest, self.predictor.follows_time)
+    def requests(self, data: Any, time: Any, settings: Settings) -> Corpus:
+        """The rows to predict."""
+        rows, _ = read_requests(data, settings, self.manifest, self.predictor.follows_time)
         notes(rows.notes)
-        if time is not None:
-            rows = rows.with_default_time(parse_times([time], None, lambda _: "--time")[0][0])
-        return rows, table
+        return at_time(rows, time)
 
-    def predictions(self, rows: Corpus, threshold: float | None = None) -> Iterator[dict[str, Any]]:
+    def predictions(self, rows: Corpus, settings: Settings) -> Iterator[dict[str, Any]]:
         """One record a row, with its id if the rows have one."""
         has_ids = "id" in rows.columns
-        for part, chances, spans in self.predictor.chunks(rows):
-            for row_id, text, row, found in zip(part.ids, part.texts, chances, spans, strict=True):
-                yield {**({"id": row_id} if has_ids else {}), **self.record(text, row, found, threshold)}
+        for part, (logits, spans, _) in self._answering(settings).chunks(rows):
+            for row_id, text, row, found in zip(part.ids, part.texts, probabilities(logits), spans, strict=True):
+                yield {**({"id": row_id} if has_ids else {}), **self.record(text, row, found, settings.abstain)}
+
+    def _answering(self, settings: Settings) -> Predictor:
+        return replace(self.predictor, margin=None) if settings.exact else self.predictor
 
     def record(self, text: str, chances: np.ndarray, spans: list[dict], threshold: float | None = None) -> dict:
         """One prediction. It carries the model's id, by which it is known to be a guess.
@@ -98,3 +107,8 @@ class Model:
             if threshold and record["confidence"] < threshold:
                 record.update(label=None, abstained=True)
         return record
+
+
+def at_time(rows: Corpus, time: Any) -> Corpus:
+    """With `time` for the rows that have none."""
+    return rows if time is None else rows.with_default_time(parse_times([time], None, lambda _: "--time")[0][0])

@@ -2,35 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 
 from morrow.data.corpus import Corpus, objects
 from morrow.data.periods import Calendar
 from morrow.data.shares import Correction
-from morrow.encoders.graph import Graph
+from morrow.encoders.graph import has_gpu
 from morrow.metrics.scores import Outcomes
+from morrow.model.network import Network, Output
 from morrow.progress import bar
 
-CHUNK = 1024  # rows
-
-
-class Network(Protocol):
-    @property
-    def graph(self) -> Graph: ...
-
-    @property
-    def tensors(self) -> dict[str, np.ndarray]: ...
-
-    @property
-    def slots(self) -> Sequence[str]: ...
-
-    @property
-    def reads_season(self) -> bool: ...
-
-    def run(self, texts: Sequence[str], seasons: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
-        """Label logits [texts, labels], and each text's spans."""
+CHUNK = 2048  # rows
+CHUNK_CHARACTERS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +27,8 @@ class Guesses:
     spans: np.ndarray
 
     @classmethod
-    def of(cls, labels: Sequence[str], chances: np.ndarray, spans: Sequence[list[dict]] = ()) -> "Guesses":
+    def of(cls, labels: Sequence[str], logits: np.ndarray, spans: Sequence[list[dict]] = ()) -> "Guesses":
+        chances = probabilities(logits)
         found = objects(spans or [[] for _ in chances])
         if not labels:
             return cls(objects([None] * len(chances)), np.full(len(chances), np.nan), found)
@@ -51,6 +37,9 @@ class Guesses:
     @classmethod
     def joined(cls, parts: Sequence["Guesses"]) -> "Guesses":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, which: np.ndarray) -> "Guesses":
+        return Guesses(self.labels[which], self.confidences[which], self.spans[which])
 
     def beside(self, rows: Corpus) -> Outcomes:
         return Outcomes(rows.labels, self.labels, true_spans(rows), self.spans)
@@ -63,32 +52,80 @@ class Predictor:
     correction: Correction
     calendar: Calendar
     target: int
+    margin: float | None = None  # of logits. A closer call than this is redone in 32 bits; None never uses 8.
 
     @property
     def follows_time(self) -> bool:
         """Whether a row's time can change its prediction."""
-        return self.calendar.dated and (self.correction.follows_time or self.network.reads_season)
+        return self.calendar.dated and (self.correction.follows_time or self.network.reader.marks is not None)
+
+    @cached_property
+    def quick(self) -> Network | None:
+        """The network in 8 bits, where that is both checked and faster."""
+        return None if self.margin is None or has_gpu() else self.network.reading_with(self.network.reader.quick)
 
     def run(self, texts: Sequence[str], times: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Probabilities [texts, labels] and spans. A text without a time is from the target period."""
-        periods = self.calendar.place(times, self.target)
-        logits, spans = self.network.run(texts, self.calendar.season(periods))
-        logits = logits + self.correction.at(periods, self.target, self.calendar)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
-        return odds / odds.sum(axis=1, keepdims=True), spans
+        output = self.outputs(texts, times)
+        return probabilities(output.logits), output.spans
 
-    def chunks(self, rows: Corpus, quiet: bool = False) -> Iterator[tuple[Corpus, np.ndarray, list[list[dict]]]]:
-        """`run`, some rows at a time."""
+    def outputs(self, texts: Sequence[str], times: np.ndarray) -> Output:
+        """With corrected logits. A text that repeats in one period is read once."""
+        periods = self.calendar.place(times, self.target) if self.follows_time else np.full(len(texts), self.target)
+        asked = list(zip(texts, periods.tolist(), strict=True))
+        place_of = {each: place for place, each in enumerate(dict.fromkeys(asked))}
+        distinct, periods = objects([text for text, _ in place_of]), np.array([period for _, period in place_of])
+        output = self._through(self.quick or self.network, distinct, periods)
+        if self.quick and (close := np.flatnonzero(gaps(output) < self.margin)).size:
+            redone = self._through(self.network, distinct[close], periods[close])
+            output.logits[close], output.sureness[close] = redone.logits, redone.sureness
+            for place, found in zip(close, redone.spans, strict=True):
+                output.spans[place] = found
+        places = [place_of[each] for each in asked]
+        spans = [[dict(span) for span in output.spans[place]] for place in places]
+        return Output(output.logits[places], spans, output.sureness[places])
+
+    def corrected(self, logits: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        return logits + self.correction.at(periods, self.target, self.calendar)
+
+    def _through(self, network: Network, texts: np.ndarray, periods: np.ndarray) -> Output:
+        output = network.run(texts.tolist(), self.calendar.season(periods).tolist())
+        return output._replace(logits=self.corrected(output.logits, periods))
+
+    def chunks(self, rows: Corpus, quiet: bool = False) -> Iterator[tuple[Corpus, Output]]:
+        """`outputs`, some rows at a time."""
         with bar(f"Predicting {len(rows):,} rows", 0 if quiet else len(rows)) as advance:
-            for start in range(0, len(rows), CHUNK):
-                part = rows.take(slice(start, start + CHUNK))
-                yield part, *self.run(list(part.texts), part.times)
+            for part in in_chunks(rows):
+                yield part, self.outputs(list(part.texts), part.times)
                 advance(len(part))
 
     def guess(self, rows: Corpus, quiet: bool = False) -> Guesses:
         return Guesses.joined(
-            [Guesses.of(self.labels, chances, spans) for _, chances, spans in self.chunks(rows, quiet)]
+            [Guesses.of(self.labels, each.logits, each.spans) for _, each in self.chunks(rows, quiet)]
         )
+
+
+def in_chunks(rows: Corpus) -> Iterator[Corpus]:
+    """Parts small enough that their word vectors fit in memory."""
+    start = size = 0
+    for end, text in enumerate(rows.texts, 1):
+        size += len(text)
+        if end - start == CHUNK or size >= CHUNK_CHARACTERS or end == len(rows):
+            yield rows.take(slice(start, end))
+            start, size = end, 0
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-np.inf))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def gaps(output: Output) -> np.ndarray:
+    """How far each text's answer is ahead of the next best, in its label or in its spans."""
+    if output.logits.shape[1] < 2:
+        return output.sureness
+    second, first = np.partition(output.logits, -2, axis=1)[:, -2:].T
+    return np.minimum(first - second, output.sureness)
 
 
 def true_spans(rows: Corpus) -> np.ndarray:

@@ -1,65 +1,117 @@
 """What the workflows need from a replay, whichever learner it runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from morrow.executor import executor
 from morrow.model.predictor import Guesses, Predictor
 from morrow.replay.choice import Choice, Evidence, choose
 from morrow.replay.timeline import Timeline
 from morrow.strategies import AUTO, POOLED, STRATEGIES
+
+Split = tuple[int, np.ndarray, np.ndarray]
+"""A period, and places in the corpus: the rows to learn from, and the rows to predict."""
+
+
+class Built(NamedTuple):
+    predictor: Predictor
+    quick: dict[str, Any] | None  # the check that allows 8 bits
+    strengths: list[float] | None  # of the frozen learner's sources, by which `adapt` can refit it
+    held_out: Evidence | None  # on rows from periods that it trained on, for want of an earlier fold
 
 
 class Replay(ABC):
     """Runs strategies on a timeline. Whatever it does for a target uses that target's past alone."""
 
     learner: str
+    cheap: bool  # whether a fit is so quick that staleness is measured in full unless the user says
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
+        self.executor = executor(timeline.settings.ray)
         self.shared_seconds = 0.0  # work that serves every strategy
+        self.earlier_folds = cache(timeline.earlier_folds)
+        self.evidence = cache(self._evidence)
+        self.choose = cache(self._choose)
 
     @abstractmethod
     def candidates(self, target: int) -> list[str]:
         """The strategies that `auto` compares for this target, `pooled` first."""
 
     @abstractmethod
-    def prepare(self, strategies: Sequence[str], targets: Sequence[int], *, scored: bool) -> None:
-        """Do the slow work behind these strategies (`auto` too), for targets to be scored or built."""
+    def usual_strategies(self, folds: Sequence[int]) -> list[str]:
+        """What a backtest scores beside `auto` unless the user says."""
 
     @abstractmethod
-    def evidence(self, strategy: str, target: int) -> Evidence | None:
-        """How the strategy did on folds before the target; None if there are none."""
+    def prepare(
+        self,
+        strategies: Sequence[str],
+        targets: Sequence[int],
+        *,
+        scored: bool,
+        later: Mapping[int, Sequence[int]] = {},
+    ) -> None:
+        """Do the slow work behind these strategies (`auto` too), for targets to be scored or built.
+
+        `later` has further targets, for `auto` or else `pooled`, each with later periods to score it on.
+        """
 
     @abstractmethod
     def guesses(self, strategy: str, period: int) -> Guesses:
         """The strategy's predictions for a period's rows."""
 
     @abstractmethod
-    def build(self, strategy: str, target: int) -> Predictor:
+    def stale_guesses(self, strategy: str, target: int, period: int) -> Guesses:
+        """The predictions of the model for `target` on the sample of a later period."""
+
+    @abstractmethod
+    def controls(self, splits: Sequence[Split]) -> list[Guesses]:
+        """The predictions of `pooled`, trained on other rows than a period's past."""
+
+    @abstractmethod
+    def build(self, strategy: str, target: int) -> Built:
         """The strategy's model for the target."""
 
     @abstractmethod
     def seconds(self, strategies: Sequence[str]) -> float:
         """The training time so far that these strategies would have needed on their own."""
 
-    def usual_strategies(self, folds: Sequence[int]) -> list[str]:
-        """What a backtest scores beside `auto` unless the user says."""
-        return list(dict.fromkeys(name for fold in folds for name in self.candidates(fold)))
+    @abstractmethod
+    def _rehearsal(self, strategy: str, target: int, fold: int) -> tuple[Guesses, np.ndarray]:
+        """The predictions and each row's loss on one of the target's earlier folds."""
+
+    def evidence_folds(self, strategy: str, target: int) -> list[int]:
+        """The earlier folds on which the strategy has been tried for this target."""
+        return self.earlier_folds(target)
 
     def finish(self) -> None:  # noqa: B027
         """Delete whatever was kept so that a stopped run could resume."""
 
-    def choose(self, strategy: str, target: int) -> Choice:
+    def _evidence(self, strategy: str, target: int) -> Evidence | None:
+        """How the strategy did on folds before the target; None if there are none."""
+        if not (folds := self.evidence_folds(strategy, target)):
+            return None
+        guesses, losses = zip(*(self._rehearsal(strategy, target, fold) for fold in folds), strict=True)
+        return Evidence.of(self.timeline.rows(*folds), Guesses.joined(guesses), np.concatenate(losses))
+
+    def _choose(self, strategy: str, target: int) -> Choice:
         """Settle `auto` from earlier folds. Any other name stands for itself."""
         if strategy != AUTO:
             return Choice(strategy, f"Trained {strategy}, as asked.")
         if self.timeline.corpus.calendar.kind == "none":
             return Choice(POOLED, "The data has no times, so pooled was trained.")
+        if not self.earlier_folds(target):
+            return Choice(POOLED, "No earlier fold exists, so nothing was compared and pooled was trained.")
         evidence = {name: found for name in self.candidates(target) if (found := self.evidence(name, target))}
-        if evidence:
-            # What a strategy did on earlier folds says little if a pause in the data now leaves it few rows.
-            now, then = map(self.timeline.situation, (target, int(evidence[POOLED].periods[-1])))
-            for name in list(evidence):
-                if STRATEGIES[name].plan(now).effective_rows < STRATEGIES[name].plan(then).effective_rows / 2:
-                    del evidence[name]
+        if len(evidence) < 2:
+            return Choice(POOLED, "No comparison fits in --budget, so nothing was compared and pooled was trained.")
+        # What a strategy did on earlier folds says little if a pause in the data now leaves it few rows.
+        now, then = map(self.timeline.situation, (target, int(evidence[POOLED].rows.periods[-1])))
+        for name in list(evidence):
+            if STRATEGIES[name].plan(now).effective_rows < STRATEGIES[name].plan(then).effective_rows / 2:
+                del evidence[name]
         return choose(evidence, self.timeline)

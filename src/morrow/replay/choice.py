@@ -7,20 +7,30 @@ from typing import Any
 
 import numpy as np
 
+from morrow.data.corpus import Corpus
 from morrow.errors import count
 from morrow.metrics.intervals import LEVEL
-from morrow.metrics.scores import METRICS, Outcomes
+from morrow.metrics.scores import METRICS, Outcomes, row_errors
+from morrow.model.predictor import Guesses
 from morrow.replay.timeline import Timeline
-from morrow.strategies import POOLED
+from morrow.strategies import BLEND, POOLED
+
+BLEND_ERRORS = 1.0  # standard errors by which a blend must gain. It shrinks toward pooled, so a mistake costs little.
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """One strategy's predictions on earlier folds."""
 
-    periods: np.ndarray
+    rows: Corpus
+    guesses: Guesses
     outcomes: Outcomes
-    losses: np.ndarray  # for each row; smoother than right or wrong, so fewer rows show a difference
+    losses: np.ndarray  # for each row
+
+    @classmethod
+    def of(cls, rows: Corpus, guesses: Guesses, losses: np.ndarray | None = None) -> "Evidence":
+        outcomes = guesses.beside(rows)
+        return cls(rows, guesses, outcomes, row_errors(outcomes) if losses is None else losses)
 
 
 @dataclass(frozen=True)
@@ -33,21 +43,18 @@ class Choice:
 
 def choose(evidence: Mapping[str, Evidence], timeline: Timeline) -> Choice:
     """The lowest loss among strategies that beat `pooled` in the metric, and in loss beyond noise."""
-    if len(evidence) < 2:
-        return Choice(
-            POOLED, "No earlier fold exists or fits in --budget, so nothing was compared and pooled was trained."
-        )
     metric, calendar, pooled = METRICS[timeline.metric], timeline.corpus.calendar, evidence[POOLED]
     scores = {name: metric.score(each.outcomes) or 0.0 for name, each in evidence.items()}
-    needed = NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / (len(evidence) - 1))  # standard errors, after Bonferroni
+    rivals = max(len(evidence) - 1, 1)
+    needed = BLEND_ERRORS if BLEND in evidence else NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / rivals)  # Bonferroni
     comparison: list[dict[str, Any]] = []
     for name, each in evidence.items():
-        gain, error = _mean_and_error(pooled.losses - each.losses, pooled.periods)
+        gain, error = _mean_and_error(pooled.losses - each.losses, pooled.rows.periods)
         better = (scores[name] - scores[POOLED]) * (1 if metric.lower_is_better else -1) < 0
         clear = better and gain > needed * error
         comparison.append({"strategy": name, "score": scores[name], "loss_gain": gain, "se": error, "clear": clear})
 
-    folds = [calendar.name(period) for period in np.unique(pooled.periods)]
+    folds = [calendar.name(period) for period in pooled.rows.period_sizes]
     where = f"On the {count(len(folds), f'earlier {calendar.unit}')} up to {folds[-1]}"
     winners = [line for line in comparison if line["clear"]]
     if not winners:

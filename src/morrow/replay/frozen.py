@@ -3,148 +3,188 @@
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from morrow.data.corpus import Corpus, codes
-from morrow.encoders.cache import exported
-from morrow.encoders.graph import cores
-from morrow.learners.calibration import HeldOut, fit_strengths
+from morrow.encoders.prepared import pretrained_reader
+from morrow.learners.calibration import MOST_ROWS, Calibration, HeldOut, brier, calibrate
 from morrow.learners.frozen.features import Features
-from morrow.learners.frozen.heads import Design, Heads, Inputs
-from morrow.model.predictor import Guesses, Predictor
-from morrow.progress import Advance, bar
-from morrow.replay.base import Replay
+from morrow.learners.frozen.learner import Learner
+from morrow.learners.frozen.stack import priors_of
+from morrow.metrics.scores import row_errors
+from morrow.model.predictor import Guesses, Predictor, probabilities
+from morrow.model.quick import MARGIN_ROWS, check_quick, may_try
+from morrow.model.quick import MOST_ROWS as CHECKED_ROWS
+from morrow.progress import bar
+from morrow.replay.base import Built, Replay, Split
 from morrow.replay.choice import Evidence
 from morrow.replay.timeline import Timeline
-from morrow.strategies import AUTO, POOLED, STRATEGIES, applicable
-from morrow.strategies.base import Plan
+from morrow.replay.trials import UNLABELLED, Scored, Task, Trial, run_task
+from morrow.strategies import AUTO, BLEND, POOLED, STRATEGIES, applicable
+from morrow.strategies.base import Plan, Situation
 
-HEAD_PRIORS = [(2.0, 4.0), (6.0, 4.0)]  # the strengths of n-grams alone and of both: mean and spread
-BLEND_ROWS = 1000  # of a period, at most, go into a blend
-ENOUGH_ROWS = 100  # with fewer in earlier folds, the blend also uses splits of the past
+ENOUGH_ROWS = 100  # with fewer in earlier folds, calibration also uses splits of the past
 SPLITS = 5
-MAX_THREADS = 6  # each holds one past's matrices
+TWIN_ROWS = 4000
+DESIGN_BYTES = 4e9  # that the pasts being fitted may take together, unless that leaves fewer than two
 
 
 class FrozenReplay(Replay):
     learner = "frozen"
+    cheap = True
 
     def __init__(self, timeline: Timeline) -> None:
         super().__init__(timeline)
-        self._trials: dict[tuple[str, int], tuple[list[str], HeldOut]] = {}
-        self._seconds: dict[str, float] = defaultdict(float)
-        self._earlier_folds = cache(timeline.earlier_folds)
+        self._trials: dict[tuple[str, int], Trial] = {}
         self._splits = cache(self._fit_splits)
-        self._strengths = cache(self._fit_strengths)
+        self._calibration = cache(self._calibrate)
 
     @cached_property
     def features(self) -> Features:
-        settings, started = self.timeline.settings, time.perf_counter()
-        features = Features(self.timeline.corpus.texts, exported(settings.encoder, settings.max_length))
+        corpus, started = self.timeline.corpus, time.perf_counter()
+        features = Features(pretrained_reader(self.timeline.settings, corpus.has_spans), [corpus], self.executor)
+        _ = features.counted  # once, before the tasks share it
         self.shared_seconds = time.perf_counter() - started
         return features
 
     def candidates(self, target: int) -> list[str]:
+        """`blend` holds the others. Spans alone have no blend, so there the weightings compete."""
+        names = applicable(self.timeline.corpus, self.learner)
+        return [POOLED, BLEND] if BLEND in names else names
+
+    def usual_strategies(self, folds: Sequence[int]) -> list[str]:
         return applicable(self.timeline.corpus, self.learner)
 
-    def prepare(self, strategies: Sequence[str], targets: Sequence[int], *, scored: bool) -> None:
-        names = list(dict.fromkeys([POOLED, *(self.candidates(targets[0]) if AUTO in strategies else strategies)]))
-        periods = {fold for target in targets for fold in self._earlier_folds(target)}
-        order = sorted(periods.union(targets if scored else ()), reverse=True)
-        _ = self.features  # made once, before the threads share it
-        work = len(names) * sum(len(self.timeline.past(period)) for period in order)
-        pool = ThreadPoolExecutor(min(cores(), MAX_THREADS))
-        with bar("Replaying history", work) as advance, threadpool_limits(1):
-            try:
-                for spent in pool.map(lambda period: self._try(names, period, advance), order):
-                    for name, seconds in spent.items():
-                        self._seconds[name] += seconds
-            finally:
-                pool.shutdown(cancel_futures=True)
-
-    def evidence(self, strategy: str, target: int) -> Evidence | None:
-        folds = self._earlier_folds(target)
-        if not folds:
-            return None
-        strengths, guesses, losses = self._strengths(strategy, target), [], []
-        for fold in folds:
-            labels, held_out = self._trials[strategy, fold]
-            chances = np.exp(held_out.log_probabilities(strengths))
-            true = np.where(held_out.truth >= 0, chances[np.arange(len(chances)), held_out.truth], 0)
-            losses.append(np.square(chances).sum(axis=1) - 2 * true + 1)  # the Brier score
-            guesses.append(Guesses.of(labels, chances))
-        rows = self.timeline.corpus.take(np.isin(self.timeline.corpus.periods, folds))
-        return Evidence(rows.periods, Guesses.joined(guesses).beside(rows), np.concatenate(losses))
+    def prepare(
+        self,
+        strategies: Sequence[str],
+        targets: Sequence[int],
+        *,
+        scored: bool,
+        later: Mapping[int, Sequence[int]] = {},
+    ) -> None:
+        compared = self.candidates(targets[0]) if AUTO in strategies else [POOLED]
+        names = list(dict.fromkeys([*compared, *(name for name in strategies if name != AUTO)]))
+        wanted: dict[int, list[str]] = defaultdict(list)
+        for these, those in ((compared, list(later)), (names, targets)):
+            for period in {fold for target in those for fold in self.earlier_folds(target)}.union(
+                those if scored else ()
+            ):
+                wanted[period] = these
+        tasks = [
+            Task(
+                period, these, compared if scored and period not in targets else these, later.get(period, ()), compared
+            )
+            for period, these in sorted(wanted.items(), reverse=True)
+        ]
+        for task, trials in zip(tasks, self._run("Replaying history", tasks), strict=True):
+            self._trials.update({(name, task.period): trial for name, trial in trials.items()})
 
     def guesses(self, strategy: str, period: int) -> Guesses:
-        labels, held_out = self._trials[strategy, period]
-        return Guesses.of(labels, np.exp(held_out.log_probabilities(self._strengths(strategy, period))))
+        return self._trials[strategy, period].own.guesses(self.strengths(strategy, period))
 
-    def build(self, strategy: str, target: int) -> Predictor:
-        situation = self.timeline.situation(target)
-        plan = STRATEGIES[strategy].plan(situation)
-        design = Design(self.features, situation.past, situation.settings.seed)
-        heads = design.fit(plan.weights)
-        blend, trust = np.split(self._strengths(strategy, target), [len(HEAD_PRIORS)])
-        if plan.correction:
-            response = design.response(heads, plan.weights, blend)
-            plan = replace(plan, correction=situation.no_correction().plus([plan.correction], [response]))
-        correction = plan.settled(trust, situation)
-        labels = [situation.past.label_names[code] for code in heads.kept]
-        return Predictor(design.network(heads, blend), labels, correction.of(heads.kept), situation.calendar, target)
+    def stale_guesses(self, strategy: str, target: int, period: int) -> Guesses:
+        trial, strengths = self._trials[strategy, target], self.strengths(strategy, target)
+        calendar = self.timeline.corpus.calendar
+        offset = trial.timing.correction(strengths).at(np.array([period]), target, calendar) if trial.timing else 0.0
+        return trial.later[period].guesses(strengths, offset)
+
+    def controls(self, splits: Sequence[Split]) -> list[Guesses]:
+        tasks = [Task(period, [POOLED], [POOLED], split=(past, rows)) for period, past, rows in splits]
+        found = zip(tasks, self._run("Fitting controls", tasks), strict=True)
+        return [trials[POOLED].own.guesses(self.strengths(POOLED, task.period)) for task, trials in found]
+
+    def build(self, strategy: str, target: int) -> Built:
+        situation, strengths = self.timeline.situation(target), self.strengths(strategy, target)
+        learner = Learner(self.features, situation)
+        predictor = learner.predictor(STRATEGIES[strategy].plan(situation), strengths)
+        fallback = None if self.earlier_folds(target) else self._split_evidence(target)
+        return Built(
+            predictor, quick_check(predictor, self.features, situation, strengths), strengths.tolist(), fallback
+        )
+
+    def strengths(self, strategy: str, target: int) -> np.ndarray:
+        return self._calibration(strategy, target).strengths
 
     def seconds(self, strategies: Sequence[str]) -> float:
-        return sum(self._seconds[name] for name in {POOLED, *strategies})
+        return sum(trial.seconds for (name, _), trial in self._trials.items() if name in (POOLED, *strategies))
 
-    def _try(self, names: list[str], period: int, advance: Advance) -> dict[str, float]:
-        """Fit each strategy on the period's past and score the period. Returns the seconds for each."""
-        started, spent = time.perf_counter(), {}
-        situation, rows = self.timeline.situation(period), self.timeline.rows(period)
-        design = Design(self.features, situation.past, situation.settings.seed)
-        inputs = design.inputs(rows.texts)
-        for name in names:
-            plan = STRATEGIES[name].plan(situation)
-            forecasts = plan.forecasts_at(period, situation)
-            self._trials[name, period] = _held_out(design.fit(plan.weights), situation.past, inputs, rows, forecasts)
-            spent[name], started = time.perf_counter() - started, time.perf_counter()
-            advance(len(situation.past))
-        return spent
+    def _rehearsal(self, strategy: str, target: int, fold: int) -> tuple[Guesses, np.ndarray]:
+        """With strengths from the other earlier folds, so that a blend cannot flatter itself."""
+        strengths = self._calibration(strategy, target).without[self.earlier_folds(target).index(fold)]
+        own = self._trials[strategy, fold].own
+        guesses = own.guesses(strengths)
+        if own.held_out is None:
+            return guesses, row_errors(guesses.beside(self.timeline.rows(fold)))
+        losses = brier(probabilities(own.held_out.logits(strengths)), own.held_out.truth)
+        return guesses, losses * (own.held_out.truth != UNLABELLED)
 
-    def _fit_strengths(self, strategy: str, target: int) -> np.ndarray:
-        evidence = [self._trials[strategy, fold][1] for fold in self._earlier_folds(target)]
-        evidence = [part.take(_spread_over(len(part.truth))) for part in evidence]
-        plan: Plan | None = None if evidence else STRATEGIES[strategy].plan(self.timeline.situation(target))
-        forecasts = len(plan.forecasts if plan else evidence[0].forecasts)
-        if sum(len(part.truth) for part in evidence) < ENOUGH_ROWS:
-            evidence += [part.without_forecasts(forecasts) for part in self._splits(target)]
-        return fit_strengths(evidence, HEAD_PRIORS, forecasts)
+    def _run(self, title: str, tasks: Sequence[Task]) -> list[dict[str, Trial]]:
+        features, done = self.features, []
+        room = max(2, int(DESIGN_BYTES / (8 * features.counted[1].nnz + features.vectors.nbytes)))
+        work = [
+            len(task.strategies) * len(task.split[0] if task.split else self.timeline.past(task.period))
+            for task in tasks
+        ]
+        with bar(title, sum(work)) as advance:
+            for share, trials in zip(
+                work, self.executor.map(run_task, (self.timeline, features), tasks, most=room), strict=True
+            ):
+                done.append(trials)
+                advance(share)
+        return done
 
-    def _fit_splits(self, target: int) -> list[HeldOut]:
+    def _calibrate(self, strategy: str, target: int) -> Calibration:
+        plan = STRATEGIES[strategy].plan(self.timeline.situation(target))
+        priors, forecasts = priors_of(plan), len(plan.forecasts)
+        scored = [self._trials[strategy, fold].own for fold in self.earlier_folds(target)]
+        evidence = [
+            _labelled(each) if each.held_out else _labelled(each).silent_on(len(priors), forecasts) for each in scored
+        ]
+        if sum(len(part.truth) for part in evidence) < ENOUGH_ROWS and self.timeline.past(target).label_names:
+            evidence += [_labelled(each).silent_on(len(priors), forecasts) for _, each in self._splits(target)]
+        return calibrate(evidence, priors, forecasts)
+
+    def _fit_splits(self, target: int) -> list[tuple[np.ndarray, Scored]]:
         """Hold out fifths of the past in turn, with all copies of a text on one side."""
         past, seed = self.timeline.past(target), self.timeline.settings.seed
         sides = np.array([zlib.crc32(text.encode(), seed) % SPLITS for text in past.texts])
-        parts: list[HeldOut] = []
+        parts: list[tuple[np.ndarray, Scored]] = []
         for side in range(SPLITS):
-            rest, rows = past.take(sides != side), past.take(sides == side)
-            if len(rows) and len(rest) and sum(len(part.truth) for part in parts) < BLEND_ROWS:
-                design = Design(self.features, rest, seed)
-                heads, none = design.fit(np.ones(len(rest))), np.zeros((0, len(rest.label_names)))
-                parts.append(_held_out(heads, rest, design.inputs(rows.texts), rows, none)[1])
+            rest, rows = np.flatnonzero(sides != side), np.flatnonzero(sides == side)
+            if len(rows) and len(rest) and sum(len(places) for places, _ in parts) < MOST_ROWS:
+                task = Task(target, [POOLED], [] if self.earlier_folds(target) else [POOLED], split=(rest, rows))
+                parts.append((rows, run_task((self.timeline, self.features), task)[POOLED].own))
         return parts
 
+    def _split_evidence(self, target: int) -> Evidence | None:
+        if not (parts := self._splits(target)):
+            return None
+        rows, strengths = (
+            self.timeline.corpus.take(np.concatenate([places for places, _ in parts])),
+            self.strengths(POOLED, target),
+        )
+        return Evidence.of(rows, Guesses.joined([scored.guesses(strengths) for _, scored in parts]))
 
-def _held_out(
-    heads: Heads, past: Corpus, inputs: Inputs, rows: Corpus, forecasts: np.ndarray
-) -> tuple[list[str], HeldOut]:
-    labels = [past.label_names[code] for code in heads.kept]
-    return labels, HeldOut(heads.scores(inputs), forecasts[:, heads.kept], codes(rows.labels, labels))
+
+def quick_check(predictor: Predictor, features: Features, situation: Situation, strengths: np.ndarray) -> dict | None:
+    """Of a pooled twin of the predictor, which has the latest rows but for those that it is checked on."""
+    past = situation.past
+    held = min(len(past) // 4, CHECKED_ROWS + MARGIN_ROWS)
+    if situation.settings.exact or not may_try(predictor, held):
+        return None
+    order = np.random.default_rng(0).permutation(np.arange(len(past))[-TWIN_ROWS:])
+    twin = replace(situation, past=past.take(np.sort(order[held:])))
+    plan = Plan(np.ones(len(twin.past)))
+    return check_quick(
+        Learner(features, twin).predictor(plan, strengths[: len(priors_of(plan))]), past.take(order[:held])
+    )
 
 
-def _spread_over(rows: int) -> np.ndarray:
-    return np.linspace(0, rows - 1, min(rows, BLEND_ROWS)).astype(int)
+def _labelled(scored: Scored) -> HeldOut:
+    if scored.held_out is None:
+        return HeldOut(np.zeros((0, 0, 1), np.float32), np.zeros((0, 1)), np.zeros(0, int))
+    return scored.held_out.take(scored.held_out.truth != UNLABELLED)

@@ -11,6 +11,7 @@ from morrow.settings import Settings
 from morrow.strategies.base import Situation
 
 EARLIER_FOLDS = 6  # behind each calibration and each choice
+SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,26 @@ class Timeline:
         """The rows whose labels had arrived when the period `target` began."""
         return self.corpus.take(slice(np.searchsorted(self.corpus.periods, target - self.settings.gap)))
 
+    def through(self, target: int) -> int:
+        """The last period of that past."""
+        return int(self.past(target).periods[-1])
+
     def situation(self, target: int) -> Situation:
         return Situation(self.past(target), target, self.settings)
 
-    def rows(self, period: int) -> Corpus:
-        return self.corpus.take(slice(*np.searchsorted(self.corpus.periods, [period, period + 1])))
+    def places(self, period: int) -> np.ndarray:
+        return np.arange(*np.searchsorted(self.corpus.periods, [period, period + 1]))
+
+    def rows(self, *periods: int) -> Corpus:
+        return self.corpus.take(np.concatenate([self.places(period) for period in periods]))
+
+    def sampled(self, period: int) -> np.ndarray:
+        """The places, among a period's rows, of those on which stale models are scored."""
+        size = len(self.places(period))
+        return np.sort(np.random.default_rng(self.settings.seed).permutation(size)[:SAMPLE_ROWS])
+
+    def sample(self, period: int) -> Corpus:
+        return self.rows(period).take(self.sampled(period))
 
     def earlier_folds(self, target: int) -> list[int]:
         """The latest folds that lie wholly in the past of `target`."""

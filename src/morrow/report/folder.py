@@ -1,29 +1,30 @@
-"""The folder that a backtest writes."""
+"""The folders that `backtest` and `drift` write."""
 
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from morrow.errors import InputError
 from morrow.files import is_free, marked, staged, to_json
-from morrow.report.page import render
-from morrow.workflows.backtest import FORMAT, Backtest
 
-SUMMARY, PREDICTIONS, PAGE = "summary.json", "predictions.parquet", "report.html"
+SUMMARY = "summary.json"
 
 
-def check_destination(folder: Path) -> None:
-    """Only an earlier report is replaced. Other files beside one stay as they are."""
-    if not (is_free(folder) or marked(folder / SUMMARY, FORMAT)):
-        raise InputError(f"{folder} holds something that is not a report, so it was left alone. Give another --out.")
+def check_destination(folder: Path, kind: str) -> None:
+    """Only an earlier report of the same kind is replaced. Other files beside one stay as they are."""
+    if not (is_free(folder) or marked(folder / SUMMARY, kind)):
+        raise InputError(
+            f"{folder} holds something that is not such a report, so it was left alone. Give another --out."
+        )
 
 
-def write(folder: Path, result: Backtest) -> None:
-    """No file is replaced until all three are written."""
-    page = render(result.summary)
-    with (
-        staged(folder / PAGE) as html,
-        staged(folder / PREDICTIONS) as table,
-        staged(folder / SUMMARY) as summary,
-    ):
-        html.write_text(page, "utf-8")
-        result.predictions.to_parquet(table, index=False)
-        summary.write_text(to_json(result.summary), "utf-8")
+def write(
+    folder: Path, summary: dict, name: str, page: str, tables: Mapping[str, Callable[[Path], object]] = {}
+) -> None:
+    """No file is replaced until all are written. The summary, by which the folder is known, goes first."""
+    check_destination(folder, summary["format"])
+    with ExitStack() as stack:
+        stack.enter_context(staged(folder / name)).write_text(page, "utf-8", "replace")
+        for file, save in tables.items():
+            save(stack.enter_context(staged(folder / file)))
+        stack.enter_context(staged(folder / SUMMARY)).write_text(to_json(summary), "utf-8", "replace")

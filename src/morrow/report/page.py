@@ -1,35 +1,70 @@
-"""`report.html`: one file, with no script and nothing fetched."""
+"""The pages. Each is one file that fetches nothing, and whose only script searches a list."""
 
-import math
+import base64
+import hashlib
+import html
+from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from morrow.metrics.intervals import LEVEL
 from morrow.metrics.scores import METRICS
-from morrow.report import words
+from morrow.report import charts, words
 from morrow.strategies import POOLED
 
-MOST_PERIODS = 24
-MOST_LABELS = 100
+MOST_PERIODS, MOST_COLUMNS, MOST_LABELS, MOST_SHARES = 24, 12, 100, 16
 
 
-def render(summary: dict[str, Any]) -> str:
-    pages = Environment(loader=PackageLoader("morrow.report"), autoescape=True, undefined=StrictUndefined)
-    pages.filters.update(percent=words.percent, change=words.change, metric_title=words.title)
-    ends = [abs(end) for line in summary["strategies"] for end in (line["change"] or {}).values()]
-    reach = max([*ends, 0.001]) * 1.05
-    periods = summary["periods"][-MOST_PERIODS:]
-    drawn = list(dict.fromkeys([POOLED, summary["featured"]]))
-    highest = max(period["scores"][name][summary["metric"]] or 0 for period in periods for name in drawn)
-    return pages.get_template("report.html").render(
+def render_backtest(summary: dict[str, Any], mistakes: list[dict[str, Any]]) -> str:
+    periods, drawn = summary["periods"][-MOST_PERIODS:], list(dict.fromkeys([POOLED, summary["featured"]]))
+    lower_is_better = METRICS[summary["metric"]].lower_is_better
+    return _render(
+        "report.html",
         summary,
+        mistakes=mistakes,
         shown_periods=periods,
         drawn=drawn,
-        top=max(math.ceil(highest * 10), 1) / 10,
-        across=lambda value: round(50 + 50 * value / reach, 2),  # a change's place on its axis, in percent
-        lower_is_better=METRICS[summary["metric"]].lower_is_better,
-        against=words.AGAINST_POOLED,
+        top=max(0.1, *(period["scores"][name][summary["metric"]] or 0 for period in periods for name in drawn)),
+        lower_is_better=lower_is_better,
+        columns=[period["period"] for period in periods[-MOST_COLUMNS:]],
+        most_shares=MOST_SHARES,
+    )
+
+
+def render_drift(summary: dict[str, Any]) -> str:
+    return _render("drift.html", summary)
+
+
+def framed(page: str) -> str:
+    """For a notebook, whose own styles and scripts stay apart from the page's."""
+    style = "width:100%;height:48rem;border:0"
+    return f'<iframe sandbox="allow-scripts" title="Morrow" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def _render(template: str, summary: dict[str, Any], **more: Any) -> str:
+    pages = Environment(loader=PackageLoader("morrow.report"), autoescape=True, undefined=StrictUndefined)
+    pages.filters.update(percent=words.percent, change=words.change, metric_title=words.title, pieces=_pieces)
+    script = files("morrow.report").joinpath("templates", "search.js").read_text("utf-8")
+    return pages.get_template(template).render(
+        summary,
+        **more,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        charts=charts,
+        words=words,
         level=LEVEL,
         most_labels=MOST_LABELS,
     )
+
+
+def _pieces(text: str, spans: list[dict[str, Any]]) -> Iterator[tuple[str, str | None]]:
+    """A text in stretches, each with its slot or None."""
+    done = 0
+    for span in sorted(spans, key=lambda span: span["start"]):
+        if span["start"] < len(text):
+            yield from ((text[done : span["start"]], None), (text[span["start"] : span["end"]], span["label"]))
+            done = span["end"]
+    yield text[done:], None

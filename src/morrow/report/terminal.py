@@ -9,10 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from morrow.errors import count, listing
+from morrow.errors import count, listing, quote
 from morrow.metrics.intervals import LEVEL
 from morrow.progress import printable
-from morrow.report.words import AGAINST_POOLED, change, percent, title
+from morrow.report import words
+from morrow.report.words import AGAINST_POOLED, STATUS, change, percent, title
 
 MOST_LINES = 24
 
@@ -74,6 +75,24 @@ def show_backtest(summary: dict[str, Any]) -> None:
             for line in summary["strategies"]
         ),
     )
+    _table(
+        ["method", "labels a class", title(metrics[0]), f"change ({LEVEL:.0%} interval)", "against keep"],
+        (
+            [
+                line["method"],
+                line["shots"],
+                percent(line["scores"][metrics[0]]),
+                change(line["change"]),
+                AGAINST_POOLED[line["against_keep"]],
+            ]
+            for line in (summary["adaptation"] or {}).get("lines", ())
+        ),
+    )
+    if staleness := summary["staleness"]:
+        say(
+            *([words.random_split(staleness["random_split"], metrics[0])] if staleness["random_split"] else []),
+            staleness["advice"],
+        )
     say(("Simulated traffic. " if summary["simulated"] else "") + summary["verdict"])
 
 
@@ -85,6 +104,59 @@ def show_model(manifest: dict[str, Any]) -> None:
         f"{manifest['id']} learned {count(len(manifest['labels']), 'label')}{slots} "
         f"from {count(manifest['rows'], 'row')}{when}.",
     )
+    if manifest["expected"]:
+        say(words.expectation(manifest["expected"], manifest["target"]))
+    if found := manifest["abstention"]:
+        say(
+            f"It abstains below a confidence of {found['threshold']:.3g}. On held-out rows it then answered "
+            f"{percent(found['coverage'])}, and {percent(found['precision'])} of those rightly."
+        )
+
+
+def show_adaptation(manifest: dict[str, Any]) -> None:
+    done = manifest["adaptation"]
+    _table(
+        ["method", "stretches", title(done["metric"]), f"change against keep ({LEVEL:.0%} interval)"],
+        (
+            [line["method"], line["stretches"], percent(line["score"]), change(line["change"])]
+            for line in done["comparison"]
+        ),
+    )
+    added = f" It has learned {listing(names)}." if (names := done["new_labels"] + done["new_slots"]) else ""
+    say(
+        done["reason"],
+        f"{manifest['id']} is {done['from']} after {done['method']}, on {count(done['new_rows'], 'new row')} "
+        f"of which {done['labelled_rows']:,} had labels.{added}",
+    )
+
+
+def show_drift(result: dict[str, Any]) -> None:
+    for heading, lines in (("label", result["labels"]), ("word", result["rising"] + result["fading"])):
+        _longest(
+            [heading, "before", "now", "a year ago", f"change ({LEVEL:.0%} interval)", "reading"],
+            [
+                [
+                    line["name"],
+                    *(percent(line[part]) for part in ("before", "now", "year_before")),
+                    change(line["change"]),
+                    STATUS[line["status"]],
+                ]
+                for line in lines
+                if line["status"] != "noise"
+            ],
+        )
+    for group in result["groups"]:
+        say(
+            f"Unfamiliar, {count(group['rows'], 'row')}: {', '.join(group['words'])}",
+            *(f"  {quote(text, 100)}" for text in group["examples"][:3]),
+            "",
+        )
+    say(*([words.estimated_error(result["error"])] if result["error"] else []), result["verdict"])
+
+
+def show_cache(usage: dict[str, Any]) -> None:
+    _table(["kind", "MB"], ([kind, f"{size / 1e6:,.0f}"] for kind, size in usage["kinds"].items()))
+    say(f"{usage['folder']} holds {usage['bytes'] / 1e9:.2f} GB, and its cap is {usage['cap'] / 1e9:g} GB.")
 
 
 def show_evaluation(result: dict[str, Any]) -> None:
@@ -132,12 +204,10 @@ def show_evaluation(result: dict[str, Any]) -> None:
 
 def show_demo(result: dict[str, Any]) -> None:
     show_backtest(result["backtest"])
-    say(
-        "",
-        "The release gate, a fresh model against one that is six months older:",
-        result["gate"]["verdict"],
-        "",
-    )
+    say("", "A model that is seven months old meets a new month:")
+    show_drift({**result["drift"], "labels": [], "rising": [], "fading": []})
+    say("", "The release gate on later months, for that model repaired from a few labels:", result["repair"]["verdict"])
+    say("And for one that is retrained on everything:", result["gate"]["verdict"], "")
     show_model(result["model"])
     for time, guess in result["examples"].items():
         say(f"  {guess['text']!r} in {time}: {guess['label']} ({guess['confidence']:.0%})")

@@ -3,6 +3,7 @@
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError, listing, quote
 from morrow.strategies.base import Strategy
+from morrow.strategies.blend import Blend
 from morrow.strategies.decay import Decay
 from morrow.strategies.finetune_recent import FinetuneRecent
 from morrow.strategies.label_forecast import LabelForecast
@@ -29,9 +30,11 @@ _LISTED = (
     Window,
     LabelForecast,
     Replay,
+    Blend,
 )
 STRATEGIES: dict[str, Strategy] = {kind.name: kind() for kind in _LISTED}
 POOLED = Pooled.name
+BLEND = Blend.name
 AUTO = "auto"
 
 

@@ -64,6 +64,7 @@ class Plan:
     weights: np.ndarray  # one for each row of the past; 0 leaves it out
     correction: Correction | None = None  # applied as it is
     forecasts: tuple[Correction, ...] = ()  # each applied as far as it held on earlier rows
+    companions: tuple["Plan", ...] = ()  # other weightings, likewise; for the frozen learner alone
     # For the fine-tuned learner alone:
     second_pass: SecondPass | None = None
     season_token: bool = False

@@ -14,16 +14,12 @@ def weighted(situation: Situation, *, previous: bool, season: bool) -> Plan:
     """
     past, calendar = situation.past, situation.calendar
     positions, nowhere = calendar.season(past.periods), np.zeros(len(past), bool)
-    labelled = past.label_codes >= 0
 
     def weights(position: int, recent: np.ndarray) -> np.ndarray:
         return np.where(recent | (season & (positions == position)), situation.settings.weight, 1.0)
 
-    def log_sizes(weights: np.ndarray) -> np.ndarray:
-        return np.log(np.bincount(past.label_codes[labelled], weights[labelled], len(past.label_names)))
-
     target = int(calendar.season(situation.target))
     chosen = weights(target, situation.previous if previous else nowhere)
-    lasting = np.array([log_sizes(weights(each, nowhere)) for each in range(max(calendar.seasons, 1))])
-    trained = log_sizes(chosen)
+    lasting = np.array([past.log_sizes(weights(each, nowhere)) for each in range(max(calendar.seasons, 1))])
+    trained = past.log_sizes(chosen)
     return Plan(chosen, Correction(level=trained - lasting[target], season=lasting - trained))

@@ -1,16 +1,18 @@
 """`backtest`: predicts each of the last periods from the periods before it, under each strategy."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from morrow.errors import InputError
-from morrow.model.predictor import true_spans
 from morrow.progress import notes
 from morrow.replay.base import Replay
+from morrow.replay.details import details
+from morrow.replay.outlook import expected_score
+from morrow.replay.staleness import Staleness
 from morrow.replay.summary import summarise
+from morrow.replay.table import tabulate
 from morrow.settings import Settings
 from morrow.strategies import AUTO, POOLED, require
 from morrow.workflows.setup import open_replay
@@ -18,24 +20,18 @@ from morrow.workflows.setup import open_replay
 FORMAT = "morrow-backtest"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Backtest:
-    """`predictions` has a row for each scored row and strategy. Every score in `summary` derives from it."""
-
+class Replayed(NamedTuple):
     predictions: pd.DataFrame
+    stale: pd.DataFrame
     summary: dict[str, Any]
-
-    @property
-    def verdict(self) -> str:
-        return self.summary["verdict"]
-
-    def __repr__(self) -> str:
-        return f"<Backtest: {self.verdict}>"
+    mistakes: list[dict[str, Any]]  # with the users' texts, which nothing else here holds
 
 
-def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backtest:
+def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Replayed:
     if settings.dev:
         raise InputError("--dev rows could be from a period that a backtest scores. Use --dev with train alone.")
+    if settings.methods and not settings.shots:
+        raise InputError("--methods are scored with a few labels of each period. Give --shots too, such as 10.")
     replay = open_replay(data, settings)
     timeline, corpus = replay.timeline, replay.timeline.corpus
     folds = timeline.folds()
@@ -43,9 +39,17 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
     names = list(dict.fromkeys([POOLED, *(settings.strategies or [*replay.usual_strategies(folds), AUTO])]))
     for name in names:
         require(name, corpus, replay.learner)
+    featured = AUTO if AUTO in names else POOLED
+    staleness, shots = Staleness(replay, folds, featured), None
+    if settings.shots:
+        from morrow.replay.shots import Shots
+
+        shots = Shots(replay, folds, featured)
     notes(timeline.remarks(folds))
-    replay.prepare(names, folds, scored=True)
+    replay.prepare(names, folds, scored=True, later=staleness.later)
     predictions = pd.concat([_predict(replay, name, fold) for name in names for fold in folds], ignore_index=True)
+    stale, ageing = staleness.measure()
+    more, mistakes = details(predictions[predictions["strategy"] == featured], timeline)
 
     summary = {
         "format": FORMAT,
@@ -53,36 +57,27 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
         "simulated": simulated,
         "learner": replay.learner,
         **summarise(predictions, timeline, folds),
+        "staleness": ageing,
+        **more,
+        "adaptation": None,
         "shared_seconds": round(replay.shared_seconds, 2),
         "settings": timeline.settings.to_dict(),
         "notes": [*corpus.notes, *timeline.remarks(folds)],
     }
     for line in summary["strategies"]:
         line["seconds"] = round(replay.seconds(compared if line["strategy"] == AUTO else [line["strategy"]]), 2)
+    for line, fold in zip(summary["periods"], folds, strict=True):
+        evidence = replay.evidence(replay.choose(featured, fold).strategy, fold)
+        line["expected"] = expected_score(evidence, timeline.metric) if evidence else None
+    if shots:
+        adapted, summary["adaptation"] = shots.measure()
+        predictions = pd.concat([predictions, adapted], ignore_index=True)
     replay.finish()
-    return Backtest(predictions, summary)
+    return Replayed(predictions, stale, summary, [] if settings.no_text else mistakes)
 
 
 def _predict(replay: Replay, name: str, period: int) -> pd.DataFrame:
-    timeline = replay.timeline
-    rows, calendar = timeline.rows(period), timeline.corpus.calendar
-    chosen = replay.choose(name, period).strategy
+    timeline, chosen = replay.timeline, replay.choose(name, period).strategy
+    more = {"validation": timeline.settings.validation} if replay.learner == "finetune" else {}
     guesses = replay.guesses(chosen, period)
-    table = pd.DataFrame(
-        {
-            "row": rows.rows,
-            "period": calendar.name(period),
-            "strategy": name,
-            "seed": timeline.settings.seed,
-            "label": rows.labels,
-            "predicted": guesses.labels,
-            "confidence": guesses.confidences,
-            "trained_through": calendar.name(int(timeline.past(period).periods[-1])),
-            "chosen": chosen,
-        }
-    )
-    if replay.learner == "finetune":
-        table = table.assign(validation=timeline.settings.validation)
-    if timeline.corpus.has_spans:
-        table = table.assign(spans=true_spans(rows), predicted_spans=guesses.spans)
-    return table.sort_values("row")
+    return tabulate(timeline, timeline.rows(period), guesses, name, timeline.through(period), chosen=chosen, **more)

@@ -1,18 +1,22 @@
 """`predict`: one prediction for each input row, as JSON Lines or as a table."""
 
-import csv
 import filecmp
 import json
-from collections.abc import Iterable
+import mmap
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from morrow.data import sheets
 from morrow.data.read import MODEL_ID
-from morrow.data.table import Table, is_blank
+from morrow.data.table import Table
+from morrow.data.writers import Columns, write_parquet, write_sheet
 from morrow.errors import InputError
 from morrow.files import staged
-from morrow.model.model import Model
+from morrow.model.inputs import stream_requests
+from morrow.model.model import Model, at_time
+from morrow.progress import notes
 from morrow.settings import Settings
 
 ADDED = {sheets.MARK: "label", "confidence": "confidence", "predicted_spans": "spans"}  # column: field
@@ -23,6 +27,8 @@ def check_destination(out: Path, data: Path | None) -> None:
     """Nothing but earlier predictions is ever replaced."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
+    if data is not None and data.is_dir() and out.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"{out} is inside the data's folder, where it would be read as data. Give another --out.")
     is_input = data is not None and data.exists() and out.exists() and out.samefile(data)
     if is_input or (out.exists() and not _holds_predictions(out)):
         what = "is the input" if is_input else "holds something other than predictions"
@@ -31,31 +37,40 @@ def check_destination(out: Path, data: Path | None) -> None:
 
 def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | TextIO, overwrite: bool) -> int:
     """Write the predictions, and return how many there are. Other predictions may hold someone's corrections."""
-    rows, table = model.requests(data, time, settings)
-    records = model.predictions(rows)
+    written = 0
+
+    def parts() -> Iterator[tuple[Table, Iterator[dict[str, Any]]]]:
+        nonlocal written
+        for rows, table in stream_requests(data, settings, model.manifest, model.predictor.follows_time):
+            notes(rows.notes)
+            yield table, model.predictions(at_time(rows, time), settings)
+            written += len(rows)
+
+    records = (record for _, own in parts() for record in own)
     if not isinstance(out, Path):
         _write_lines(records, out)
-        return len(rows)
-    assert table is not None
+        return written
     with staged(out) as new:
-        suffix = out.suffix.lower()
+        suffix, tables = out.suffix.lower(), (_beside(*part) for part in parts())
         if suffix == ".parquet":
-            _write_parquet(_beside(table, records), new)
+            write_parquet(tables, new)
         elif suffix == ".jsonl":
             with new.open("w", encoding="utf-8") as file:
                 _write_lines(records, file)
         else:
-            _write_sheet(_beside(table, records), new, "\t" if suffix == ".tsv" else ",")
+            write_sheet(tables, new, suffix)
         if not overwrite and out.exists() and out.stat().st_size and not filecmp.cmp(new, out, shallow=False):
             raise InputError(f"{out} holds other or edited predictions. Give another --out, or add --overwrite.")
-    return len(rows)
+    return written
 
 
 def _holds_predictions(path: Path) -> bool:
     if not path.is_file():
         return False
-    content = path.read_bytes().decode("latin-1")
-    return not content or sheets.MARK in content or bool(MODEL_ID.search(content))
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return re.search(f"{sheets.MARK}|{MODEL_ID.pattern}".encode(), content) is not None
 
 
 def _write_lines(records: Iterable[dict[str, Any]], file: TextIO) -> None:
@@ -63,9 +78,9 @@ def _write_lines(records: Iterable[dict[str, Any]], file: TextIO) -> None:
     file.writelines(encode(record) + "\n" for record in records)
 
 
-def _beside(table: Table, records: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+def _beside(table: Table, records: Iterable[dict[str, Any]]) -> Columns:
     """The input's columns and then the predictions. An input column of the same name is kept as `input_...`."""
-    columns: dict[str, list[Any]] = {}
+    columns: Columns = {}
     for name, cells in table.columns.items():
         kept = name
         while kept in ADDED or (kept != name and kept in table.columns):
@@ -73,28 +88,3 @@ def _beside(table: Table, records: Iterable[dict[str, Any]]) -> dict[str, list[A
         columns[kept] = cells
     records = list(records)
     return columns | {name: [record[field] for record in records] for name, field in ADDED.items()}
-
-
-def _as_text(cell: Any) -> str:
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    return cell if isinstance(cell, str) else "" if is_blank(cell) else str(cell)
-
-
-def _write_sheet(columns: dict[str, list[Any]], path: Path, separator: str) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        rows = [columns, *zip(*columns.values(), strict=True)]
-        csv.writer(file, delimiter=separator).writerows([sheets.guard(_as_text(cell)) for cell in row] for row in rows)
-
-
-def _write_parquet(columns: dict[str, list[Any]], path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    def array(cells: list[Any]) -> Any:
-        try:
-            return pa.array(cells)
-        except (pa.ArrowException, OverflowError, UnicodeError):  # JSON can mix types in one column
-            return pa.array([_as_text(cell).encode(errors="replace") for cell in cells], pa.string())
-
-    pq.write_table(pa.table({name: array(cells) for name, cells in columns.items()}), path)

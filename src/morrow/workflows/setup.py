@@ -16,15 +16,11 @@ from morrow.settings import Settings
 def open_replay(data: Any, settings: Settings) -> Replay:
     """`--learner auto` fine-tunes where there are spans to learn."""
     corpus = read_corpus(data, settings)
-    if settings.learner == "frozen" and corpus.has_spans:
-        if settings.task or not corpus.label_names:
-            raise InputError("The frozen learner learns labels alone. Use --learner finetune for spans.")
-        corpus = corpus.narrowed("label").noting("The frozen learner learns labels alone, so the spans are not used.")
     corpus = history(corpus, settings)
     notes(corpus.notes)
     timeline = Timeline(corpus, _spelled_out(settings, corpus))
     _ = timeline.metric  # refused now if it does not apply, not after the slow work
-    if settings.learner == "finetune" or corpus.has_spans:
+    if settings.learner == "finetune" or (corpus.has_spans and settings.learner == "auto"):
         from morrow.replay.finetune import FinetuneReplay
 
         return FinetuneReplay(timeline, _dev_rows(corpus, settings))

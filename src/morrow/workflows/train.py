@@ -4,11 +4,12 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from morrow.data.corpus import Corpus
 from morrow.data.select import require_labels
 from morrow.errors import InputError, count
-from morrow.model.folder import describe
 from morrow.model.model import Model
 from morrow.progress import note
+from morrow.replay.outlook import answered, expected_score, threshold_for, track_record
 from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 from morrow.strategies import require
@@ -22,27 +23,48 @@ def train(data: Any, settings: Settings) -> Model:
     timeline = replay.timeline
     require(settings.strategy, timeline.corpus, replay.learner)
     target = _target(timeline)
+    if settings.abstain is not None and settings.target_precision is not None:
+        raise InputError("--abstain and --target-precision each set the threshold. Give one of them.")
+    if (settings.abstain or settings.target_precision) and not timeline.past(target).label_names:
+        raise InputError("A model abstains from a label, and this data has none. Leave out the threshold.")
     replay.prepare([settings.strategy], [target], scored=False)
     choice = replay.choose(settings.strategy, target)
-    predictor = replay.build(choice.strategy, target)
+    built = replay.build(choice.strategy, target)
+    forward = replay.evidence(choice.strategy, target)
+    evidence = forward or built.held_out
+    threshold = threshold_for(evidence, settings.target_precision) if settings.target_precision else settings.abstain
     replay.finish()
 
-    past, calendar = timeline.past(target), timeline.corpus.calendar
+    past = timeline.past(target)
     facts = {
         "learner": replay.learner,
         "task": past.task,
         "strategy": choice.strategy,
-        "rows": len(past),
-        "periods": {calendar.name(period): size for period, size in past.period_sizes.items()},
-        "trained_through": calendar.name(int(past.periods[-1])),
-        "target": None if calendar.kind == "none" else calendar.name(target),
+        "strengths": built.strengths,
+        **provenance(past, target),
         "backtest": {"metric": timeline.metric, **asdict(choice)},
+        "expected": expected_score(evidence, timeline.metric, forward is not None) if evidence else None,
+        "record": track_record(forward) if forward else [],
+        "threshold": threshold,
+        "abstention": answered(evidence, threshold) if evidence and threshold is not None else None,
+        "quick": built.quick,
         "columns": past.columns,
         "settings": timeline.settings.to_dict(),
         "notes": list(past.notes),
+    }
+    return Model.of(built.predictor, facts)
+
+
+def provenance(rows: Corpus, target: int) -> dict[str, Any]:
+    """What a model learned from, for which period, and with what."""
+    calendar = rows.calendar
+    return {
+        "rows": len(rows),
+        "periods": {calendar.name(period): size for period, size in rows.period_sizes.items()},
+        "trained_through": calendar.name(int(rows.periods.max())),
+        "target": None if calendar.kind == "none" else calendar.name(target),
         "libraries": {name: version(name) for name in LIBRARIES},
     }
-    return Model(predictor, describe(predictor, facts))
 
 
 def _target(timeline: Timeline) -> int:

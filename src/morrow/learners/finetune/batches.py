@@ -1,7 +1,6 @@
 """Training examples, and batches that pack several of them into each row."""
 
 import heapq
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from morrow.data.corpus import Span
 from morrow.encoders.words import Split
+from morrow.model.decoding import tags_of
 
 ROW_PIECES = 96  # longer rows waste less at their ends, and cost more in attention
 
@@ -44,15 +44,8 @@ class Batch(NamedTuple):
 def windows_of(
     split: Split, spans: Sequence[Span] | None, slots: dict[str, int], label: int, moment: int, weight: float
 ) -> list[Example]:
-    """A word that a span only partly covers is tagged whole. A span cut by a window begins again there."""
-    starts, ends = [start for start, _ in split.offsets], [end for _, end in split.offsets]
-    tags = [0] * len(starts)
-    for span in spans or ():
-        words = [
-            word for word in range(bisect_right(ends, span.start), bisect_left(starts, span.end)) if not tags[word]
-        ]
-        for word in words:
-            tags[word] = 2 * slots[span.label] + (1 if word == words[0] else 2)
+    """A span that a window cuts begins again there."""
+    tags = tags_of(split.offsets, spans or (), slots)
     examples = []
     for window in split.windows:
         own = [] if spans is None else tags[window.first : window.first + len(window.heads)]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from morrow.data.corpus import Corpus
 from morrow.encoders.pretrained import open_network, open_pretrained
-from morrow.encoders.source import digest, fingerprint, locate
 from morrow.errors import InputError, listing
 from morrow.learners.finetune.cost import planned_seconds
 from morrow.learners.finetune.lesson import Lesson
@@ -14,13 +13,14 @@ from morrow.learners.finetune.student import State, Student
 from morrow.learners.finetune.training import Best, train
 from morrow.progress import Advance
 from morrow.settings import Settings
+from morrow.stamps import digest
 from morrow.strategies.base import Plan, Situation
 
 
 class School:
-    def __init__(self, settings: Settings, metric: str, dev: Corpus | None = None) -> None:
+    def __init__(self, source: Path, settings: Settings, metric: str, dev: Corpus | None = None) -> None:
         self._metric, self._dev = metric, dev
-        self._source = locate(settings.encoder)
+        self._source = source
         encoder, self._tokenizer, self._limit = open_pretrained(self._source, settings.max_length)
         if encoder.config.model_type not in PACKABLE:
             raise InputError(
@@ -31,7 +31,6 @@ class School:
         self._table_rows = len(table)
         heads = 3 * (settings.head_width or encoder.config.hidden_size) ** 2
         self._weights = sum(each.numel() for each in encoder.parameters()) - table.numel() + heads
-        self.version = fingerprint(self._source)
         self._latest: dict[str, tuple[Path, Best]] = {}  # the last first pass and the last second pass
 
     def lesson(self, situation: Situation, plan: Plan) -> Lesson:
@@ -45,7 +44,9 @@ class School:
         """A student with the weights that the validation rule prefers. Checkpoints go into `folder`."""
         plan, second = lesson.plan, lesson.plan.second_pass
         weights = (plan.weights / plan.weights.max()).tolist()
-        name = digest([lesson.situation.target, weights, plan.season_token, plan.auxiliary])
+        name = digest(
+            [lesson.situation.target, lesson.situation.past.rows.tolist(), weights, plan.season_token, plan.auxiliary]
+        )
         first = replace(lesson, plan=replace(plan, second_pass=None)) if second else lesson
         epoch, state = self._run("first", folder / f"{name}.pt", first, None, advance)[rule]
         if second:

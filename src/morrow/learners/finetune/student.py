@@ -1,9 +1,8 @@
 """A network in training, which can predict through the saved model's own code, and be exported."""
 
 import shutil
-import tempfile
+import uuid
 import weakref
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,14 @@ import torch
 
 from morrow.encoders.export import export_graph
 from morrow.encoders.graph import Graph
+from morrow.encoders.quantise import write_quick
+from morrow.encoders.reader import Reader
 from morrow.learners.finetune.lesson import Lesson
 from morrow.learners.finetune.network import JointNetwork
 from morrow.learners.finetune.stepper import pick_device
 from morrow.learners.finetune.table import TrimmedTable
 from morrow.model.tagger import TaggerNetwork
+from morrow.store import cache_entry
 
 State = dict[str, torch.Tensor]
 
@@ -59,18 +61,15 @@ class Student:
         network = self.network.cpu()
         network.month = None
         network.encoder.set_input_embeddings(network.encoder.get_input_embeddings().merged())
-        graph = Graph(Path(tempfile.mkdtemp(prefix="morrow-")))
+        graph = Graph(cache_entry("runs", uuid.uuid4().hex))
         weakref.finalize(graph, shutil.rmtree, graph.folder, ignore_errors=True)
         export_graph(network, self.lesson.tokenizer, self.lesson.limit, graph.folder)
+        write_quick(graph.folder)
         return self._tagger(graph, label_scale)
 
     def _tagger(self, graph: Graph, label_scale: float) -> TaggerNetwork:
         lesson = self.lesson
-        tensors = {
-            **self.network.crf.chain()._asdict(),
-            "limit": np.array([lesson.limit]),
-            # The graph always has a label output; a model without labels scales it to nothing.
-            "label_scale": np.full(len(lesson.rows.label_names), label_scale),
-            **({} if lesson.marks is None else {"marks": lesson.marks}),
-        }
-        return TaggerNetwork(graph, tensors, lesson.rows.slot_names)
+        scales = np.full(len(lesson.rows.label_names), label_scale)
+        return TaggerNetwork(
+            Reader(graph, lesson.limit, lesson.marks), self.network.crf.chain(), scales, lesson.rows.slot_names
+        )

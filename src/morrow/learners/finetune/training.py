@@ -1,6 +1,7 @@
 """The training loop: epochs, validation under both rules, early stopping, and checkpoints to resume from."""
 
 import time
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def train(student: Student, metric: str, checkpoint: Path, advance: Advance) -> 
     pace = SECOND_PASS_PACE if lesson.plan.second_pass else 1.0
     stepper = Stepper(network, settings, steps, lesson.plan.auxiliary, pace)
     run: dict[str, Any] = {"losses": [], "best": {}}
-    if checkpoint.exists():
+    if _is_whole(checkpoint):
         run = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if "network" in run:
             network.load_state_dict(run.pop("network"))
@@ -63,6 +64,15 @@ def train(student: Student, metric: str, checkpoint: Path, advance: Advance) -> 
             saved = time.monotonic()
     advance(1 - stepper.done / steps)
     return run["best"]
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """A checkpoint is a zip archive, whose checksums PyTorch writes but does not read."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except (OSError, EOFError, zipfile.BadZipFile):
+        return False
 
 
 def _finished(losses: list[dict[str, float]], epochs: int, patience: int) -> bool:

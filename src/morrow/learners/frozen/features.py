@@ -1,29 +1,77 @@
 """Raw n-gram counts and embeddings, made once for all folds. Each depends on its own text alone."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from morrow.encoders.cache import embed_cached
-from morrow.encoders.graph import Graph
+from morrow.data.corpus import Corpus
+from morrow.encoders.cache import cached_vectors, cached_words
 from morrow.encoders.ngrams import count_ngrams
+from morrow.encoders.reader import Item, Reader, Reading
+from morrow.executor import Executor
+
+COUNTED_TOGETHER = 10_000  # texts
 
 
 class Features:
-    def __init__(self, texts: Iterable[str], graph: Graph) -> None:
-        self.graph = graph
-        self._place = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        self.vectors = embed_cached(graph, list(self._place))
-        counted = count_ngrams(list(self._place))
-        columns, self.grams = pd.factorize(counted.grams, sort=True)
-        index = np.int32 if len(columns) < 2**31 else np.int64
-        self.counts = sparse.csr_array(
-            (counted.counts, columns.astype(index), counted.starts.astype(index)),
-            shape=(len(self._place), len(self.grams)),
-        )
+    def __init__(self, reader: Reader, parts: Sequence[Corpus], executor: Executor | None = None) -> None:
+        self.reader = reader
+        names = sorted({label for rows in parts for label in rows.label_names})
+        items = [item for rows in parts for item in self._items_of(rows)] + [_spoken(name) for name in names]
+        self._items = list(dict.fromkeys(items))
+        self._place = {item: place for place, item in enumerate(self._items)}
+        self.vectors = cached_vectors(reader, self._items, executor)
 
-    def places(self, texts: np.ndarray) -> np.ndarray:
-        """Each text's row in `counts` and `vectors`."""
-        return np.fromiter((self._place[text] for text in texts), np.int64, len(texts))
+    @cached_property
+    def counted(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The sorted n-grams, and their counts [places, n-grams]."""
+        return _count([text for text, _ in self._items])
+
+    def places(self, rows: Corpus) -> np.ndarray:
+        """Each row's place in the counts and in `vectors`."""
+        return np.fromiter(map(self._place.__getitem__, self._items_of(rows)), np.int64, len(rows))
+
+    def name_vectors(self, labels: Sequence[str]) -> np.ndarray:
+        return self.vectors[[self._place[_spoken(label)] for label in labels]]
+
+    def reading(self, rows: Corpus, words: bool = True) -> Reading:
+        """What the reader made of at least one row. Word vectors come from the disk each time."""
+        vectors, items = self.vectors[self.places(rows)], self._items_of(rows)
+        if self.reader.limit is None or not words:
+            return Reading(vectors, [], [])
+        offsets = [split.offsets for split in self.reader.split(*zip(*items, strict=True))]
+        ends = np.cumsum([len(each) for each in offsets])
+        flat = cached_words(self.reader, items)
+        flat = flat.reshape(ends[-1], -1) if ends[-1] else self.reader.read([""], [0]).words[0]
+        return Reading(vectors, np.split(flat, ends[:-1]), offsets)
+
+    def _items_of(self, rows: Corpus) -> list[Item]:
+        return self.reader.items(rows.texts, rows.calendar.season(rows.periods))
+
+
+def _spoken(label: str) -> Item:
+    """`PlayMusic` and `play_music` as two words."""
+    return re.sub(r"[_/.-]+|(?<=[a-z])(?=[A-Z])", " ", label), 0
+
+
+def _count(texts: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
+    """Hashes become small numbers a part at a time, to save memory."""
+    sizes, counts, parts = [np.zeros(1, np.int64)], [], []
+    for start in range(0, len(texts), COUNTED_TOGETHER):
+        counted = count_ngrams(texts[start : start + COUNTED_TOGETHER])
+        columns, grams = pd.factorize(counted.grams)
+        sizes.append(np.diff(counted.starts))
+        counts.append(counted.counts.clip(max=65535).astype(np.uint16))
+        parts.append((grams, columns.astype(np.int32)))
+    grams, starts = np.unique(np.concatenate([own for own, _ in parts])), np.concatenate(sizes).cumsum()
+    for own, columns in parts:
+        columns[:] = np.searchsorted(grams, own).astype(np.int32)[columns]
+    columns, starts = (
+        np.concatenate([each for _, each in parts]),
+        starts.astype(np.int32 if starts[-1] < 2**31 else int),
+    )
+    return grams, sparse.csr_array((np.concatenate(counts), columns, starts), shape=(len(texts), len(grams)))

@@ -38,6 +38,21 @@ def solve(
 
 
 @_compiled
+def add_by_label(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray | None,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each weighted sparse row to its label's column of `sums`. Without `values`, every entry is 1."""
+    for row in range(len(labels)):
+        for j in range(starts[row], starts[row + 1]):
+            sums[columns[j], labels[row]] += weights[row] if values is None else weights[row] * values[j]
+
+
+@_compiled
 def _start(rows: tuple, weights: tuple, duals: np.ndarray) -> None:
     for row in range(len(duals)):
         _add(rows, weights, row, duals[row])

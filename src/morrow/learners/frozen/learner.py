@@ -1,0 +1,50 @@
+"""The frozen learner on one past: the labels' stack and the spans' head, for any plan."""
+
+from functools import cached_property
+
+import numpy as np
+
+from morrow.learners.frozen.design import Design
+from morrow.learners.frozen.features import Features
+from morrow.learners.frozen.sources import Sources
+from morrow.learners.frozen.spans import fit_tagging
+from morrow.learners.frozen.stack import Stack
+from morrow.model.frozen import FrozenNetwork, Tagging
+from morrow.model.heads import LabelHead
+from morrow.model.predictor import Predictor
+from morrow.strategies.base import Plan, Situation
+
+
+class Learner:
+    def __init__(self, features: Features, situation: Situation) -> None:
+        self.features, self.situation = features, situation
+
+    @cached_property
+    def sources(self) -> Sources:
+        past = self.situation.past
+        return Sources(Design(self.features, past.take(past.label_codes >= 0)), self.situation.settings.seed)
+
+    def stack(self, plan: Plan) -> Stack | None:
+        """None where no row with any weight has a label."""
+        usable = plan.weights[self.situation.past.label_codes >= 0].any()
+        return Stack(self.sources, plan, self.situation) if usable else None
+
+    def tagging(self, plan: Plan) -> Tagging | None:
+        return self._pooled_tagging if np.ptp(plan.weights) == 0 else self._tagging(plan.weights)
+
+    def predictor(self, plan: Plan, strengths: np.ndarray) -> Predictor:
+        situation, stack = self.situation, self.stack(plan)
+        if stack:
+            head, labels, correction = stack.head(strengths), stack.labels, stack.timing().correction(strengths)
+        else:
+            head = LabelHead.over_vectors(np.zeros((self.features.vectors.shape[1], 0)), np.zeros(0))
+            labels, correction = [], situation.no_correction().of(np.zeros(0, int))
+        network = FrozenNetwork(self.features.reader, head, self.tagging(plan))
+        return Predictor(network, labels, correction, situation.calendar, situation.target)
+
+    @cached_property
+    def _pooled_tagging(self) -> Tagging | None:
+        return self._tagging(np.ones(len(self.situation.past)))
+
+    def _tagging(self, weights: np.ndarray) -> Tagging | None:
+        return fit_tagging(self.features, self.situation.past, weights, self.situation.settings)

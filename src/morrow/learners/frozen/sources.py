@@ -1,0 +1,112 @@
+"""The opinions that the frozen learner weighs. All are linear, so their weighted sum is one map."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from morrow.learners.calibration import Prior
+from morrow.learners.frozen.design import BIAS_INPUT, Design, Source
+from morrow.learners.frozen.solver import add_by_label, solve
+
+PRIORS = {
+    "margin": Prior(3.5, 2.0),
+    "discriminant": Prior(1.0, 1.0),
+    "names": Prior(0.5, 1.0),
+    "centroid": Prior(1.0, 1.0),
+    "bayes": Prior(0.3, 0.3),
+    "shares": Prior(0.0, 0.2, -np.inf),
+}
+BAYES_ROWS = 10  # rows' worth of the n-grams of all labels behind each label's
+SCATTER_ROWS = 10_000
+
+
+class Sources:
+    """Fits them on one design, under any weights for its rows."""
+
+    def __init__(self, design: Design, seed: int) -> None:
+        self.design, self._seed = design, seed
+        self._kept: dict[bytes, Source] = {}
+
+    def fit(self, weights: np.ndarray) -> tuple[np.ndarray, list[Source]]:
+        """The labels that have any weight, and the sources over them in the order of `PRIORS`."""
+        return self._pooled if np.ptp(weights) == 0 else self._fit(self._costs(weights))
+
+    def margin(self, weights: np.ndarray) -> Source:
+        """The large-margin source alone, for weights that are all above zero. `fit` can then reuse it."""
+        if np.ptp(weights) == 0:
+            return self._pooled[1][0]
+        costs = self._costs(weights)
+        self._kept[_key(costs)] = self._margin(costs, np.arange(len(self.design.names)))
+        return self._kept[_key(costs)]
+
+    def discriminant(self, means: np.ndarray) -> Source:
+        """Linear discriminant analysis with these means, and equal shares."""
+        directions = means @ self._precision
+        return Source(None, np.c_[-(directions * means).sum(axis=1) / 2 / BIAS_INPUT, directions] / 10)
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        """Of the embeddings round their labels' means."""
+        design, step = self.design, 1 + len(self.design.labels) // SCATTER_ROWS
+        means = label_means(design.rows.dense[:, 1:], design.labels, design.copies, len(design.names))
+        residuals = design.rows.dense[::step, 1:] - means[design.labels[::step]]
+        scatter = residuals.T @ residuals / len(residuals)
+        shrinkage = max(np.trace(scatter) / len(scatter), 1e-5)  # the mean variance, added in every direction
+        return np.linalg.inv(scatter + shrinkage * np.eye(len(scatter), dtype="f"))
+
+    @cached_property
+    def _pooled(self) -> tuple[np.ndarray, list[Source]]:
+        return self._fit(self.design.copies)
+
+    @cached_property
+    def _start(self) -> tuple[Source, np.ndarray]:
+        """The solution for equal weights and its duals, from which every other weighting starts."""
+        design = self.design
+        duals = np.zeros((len(design.labels), len(design.names)), np.float32)
+        return Source(*solve(*design.rows, design.labels, design.copies, duals, self._seed)), duals
+
+    def _costs(self, weights: np.ndarray) -> np.ndarray:
+        """Scaled so that they add up to the number of equal rows that would say as much."""
+        return self.design.merged(weights * weights.sum() / np.square(weights).sum())
+
+    def _margin(self, costs: np.ndarray, kept: np.ndarray) -> Source:
+        design, (pooled, duals) = self.design, self._start
+        if costs is design.copies:
+            return pooled
+        if known := self._kept.get(_key(costs)):
+            return known
+        start = np.ascontiguousarray(duals[:, kept] * (costs / design.copies)[:, None])
+        return Source(*solve(*design.rows, np.asarray(np.searchsorted(kept, design.labels)), costs, start, self._seed))
+
+    def _fit(self, costs: np.ndarray) -> tuple[np.ndarray, list[Source]]:
+        design, (grams, dense) = self.design, self.design.rows
+        kept = np.unique(design.labels[costs > 0])
+        labels, nothing = np.searchsorted(kept, design.labels).clip(max=len(kept) - 1), np.zeros((len(kept), 0), "f")
+
+        discriminant = self.discriminant(label_means(dense[:, 1:], labels, costs, len(kept)))
+        names = design.scaled(design.features.name_vectors([design.names[code] for code in kept]))
+        names = np.c_[np.zeros(len(kept)), names - names.mean(axis=0)] * 5
+
+        masses = np.zeros((grams.shape[1], len(kept)), np.float32)
+        add_by_label(grams.indptr, grams.indices, grams.data, labels, costs, masses)
+        totals, usual = masses.sum(axis=0, dtype=float), masses @ np.ones(len(kept), np.float32) + np.float32(1e-6)
+        centroid = np.sqrt(masses) * (2 / np.sqrt(totals + 1e-9)).astype(np.float32)
+        smoothing = max(BAYES_ROWS * totals.sum() / costs.sum(), 1e-6)
+        masses *= (usual.sum() / smoothing / usual)[:, None].astype(np.float32)
+        bayes = (np.log1p(masses, out=masses) - np.log1p(totals / smoothing).astype(np.float32)) / 5
+
+        shares = np.log(np.bincount(labels, costs) + 1)[:, None] / BIAS_INPUT
+        closed = [discriminant, (None, names), (centroid, nothing), (bayes, nothing), (None, shares - shares.mean())]
+        return kept, [self._margin(costs, kept), *(Source(own, rest.astype(np.float32)) for own, rest in closed)]
+
+
+def label_means(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """[labels, width] of centred vectors, each with one row's worth of pull toward zero."""
+    member = sparse.csr_array((weights, (labels, np.arange(len(labels)))), shape=(size, len(labels)))
+    return member @ vectors / (member.sum(axis=1)[:, None] + 1)
+
+
+def _key(costs: np.ndarray) -> bytes:
+    return hashlib.blake2b(costs.tobytes()).digest()

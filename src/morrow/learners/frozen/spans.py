@@ -1,0 +1,58 @@
+"""Spans from frozen word vectors."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from morrow.data.corpus import Corpus, objects
+from morrow.learners.frozen.features import Features
+from morrow.learners.frozen.perceptron import Words, fit_perceptron
+from morrow.model.decoding import Chain, decode, tags_of
+from morrow.model.frozen import Tagging
+from morrow.model.predictor import in_chunks
+from morrow.settings import Settings
+
+BLOCK_CHARACTERS = 200_000  # of text, whose word vectors are in memory together
+
+
+def words_of(features: Features, rows: Corpus, slots: Sequence[str], weights: np.ndarray) -> Words:
+    """Each word of some rows, with its row's weight. Its tag is -1 where the row's spans are not known."""
+    reading, place_of = features.reading(rows), {slot: place for place, slot in enumerate(slots)}
+    tags = [
+        tag
+        for offsets, spans in zip(reading.offsets, rows.spans, strict=True)
+        for tag in ([-1] * len(offsets) if spans is None else tags_of(offsets, spans, place_of))
+    ]
+    sizes = [len(offsets) for offsets in reading.offsets]
+    return Words(np.concatenate(reading.words), np.array(tags, np.int64), np.repeat(weights, sizes))
+
+
+def fit_tagging(features: Features, past: Corpus, weights: np.ndarray, settings: Settings) -> Tagging | None:
+    """None where no row with any weight has a span."""
+    used = past.tagged & (weights > 0)
+    rows, weights = past.take(used), weights[used]
+    if not rows.slot_names:
+        return None
+    weights, count = weights / weights.mean(), -(-sum(map(len, rows.texts)) // BLOCK_CHARACTERS)
+    members = np.array_split(np.random.default_rng(settings.seed).permutation(len(rows)), min(count, len(rows)))
+    block = lru_cache(2)(lambda at: words_of(features, rows.take(members[at]), rows.slot_names, weights[members[at]]))
+
+    def blocks(random: np.random.Generator) -> Iterator[Words]:
+        return map(block, random.permutation(len(members)).tolist())
+
+    words, slots = len(block(0).tags) * len(members), len(rows.slot_names)
+    head = fit_perceptron(blocks, words, 2 * slots + 1, settings.seed, settings.epochs)
+    return Tagging(head, Chain.free(slots), rows.slot_names)
+
+
+def find_in(features: Features, tagging: Tagging | None, rows: Corpus) -> np.ndarray:
+    """Each row's predicted spans."""
+    if tagging is None:
+        return objects([[] for _ in range(len(rows))])
+    found = []
+    for part in in_chunks(rows):
+        reading = features.reading(part)
+        emissions = tagging.emissions(reading.words)
+        found += decode(list(part.texts), reading.offsets, emissions, tagging.chain, tagging.slots)[0]
+    return objects(found)

@@ -1,0 +1,104 @@
+"""Heads over a fixed encoder: a linear map for labels, and a small network for each word's tag."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from morrow.encoders.ngrams import count_ngrams, tf_idf
+
+
+@dataclass(frozen=True, eq=False)
+class LabelHead:
+    grams: np.ndarray  # sorted hashes
+    idf: np.ndarray
+    gram_weights: np.ndarray  # [grams, labels]
+    vector_centre: np.ndarray
+    vector_weights: np.ndarray  # [width, labels]
+    bias: np.ndarray
+
+    @classmethod
+    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> "LabelHead":
+        """`vectors @ weights + bias`, with no n-grams."""
+        none, origin = np.zeros((0, len(bias)), np.float32), np.zeros(len(weights), np.float32)
+        return cls(np.zeros(0, np.uint64), origin[:0], none, origin, weights.astype("f"), bias.astype("f"))
+
+    def columns(self, grams: np.ndarray) -> np.ndarray:
+        """Each n-gram's place in the vocabulary, or -1."""
+        if not len(self.grams):
+            return np.full(len(grams), -1)
+        distinct, inverse = np.unique(grams, return_inverse=True)
+        places = np.searchsorted(self.grams, distinct).clip(max=len(self.grams) - 1)
+        return np.where(self.grams[places] == distinct, places, -1)[inverse]
+
+    def of_grams(self, texts: Sequence[str]) -> np.ndarray | float:
+        """The part of the logits that needs no encoder."""
+        if not len(self.grams):
+            return 0.0
+        starts, grams, counts = count_ngrams(texts)
+        return tf_idf(starts, self.columns(grams), counts, self.grams, self.idf) @ self.gram_weights
+
+    def of_vectors(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self.vector_centre) @ self.vector_weights + self.bias
+
+    def mixed(self, matrix: np.ndarray) -> "LabelHead":
+        """The head whose logits are this one's times `matrix`."""
+        parts = ("gram_weights", "vector_weights", "bias")
+        return replace(self, **{name: getattr(self, name) @ matrix.astype(np.float32) for name in parts})
+
+    def plus(self, other: "LabelHead") -> "LabelHead":
+        """The sum of the logits. It is exact unless both have n-grams; then the other's are read by this IDF."""
+        first, second = (self, other) if len(self.grams) else (other, self)
+        grams, idf, weights = first.grams, first.idf, first.gram_weights
+        if len(second.grams):
+            grams = np.union1d(first.grams, second.grams)
+            ours, theirs = (np.searchsorted(grams, each.grams) for each in (first, second))
+            idf, weights = np.zeros(len(grams), "f"), np.zeros((len(grams), len(self.bias)), "f")
+            idf[theirs], weights[theirs] = second.idf, second.gram_weights
+            idf[ours] = first.idf
+            weights[ours] += first.gram_weights
+        bias = first.bias + second.of_vectors(first.vector_centre)
+        return LabelHead(grams, idf, weights, first.vector_centre, self.vector_weights + other.vector_weights, bias)
+
+
+@dataclass(frozen=True, eq=False)
+class WordHead:
+    """A layer of rectified units beside a direct linear map. Either may be empty or zero."""
+
+    word_hidden: np.ndarray  # [width, units]
+    word_hidden_bias: np.ndarray
+    word_output: np.ndarray  # [units, tags]
+    word_weights: np.ndarray  # [width, tags]
+    word_bias: np.ndarray
+
+    @classmethod
+    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> "WordHead":
+        weights, bias = weights.astype(np.float32), bias.astype(np.float32)
+        return cls(weights[:, :0], bias[:0], weights[:0], weights, bias)
+
+    def of_vectors(self, words: np.ndarray) -> np.ndarray:
+        """Emissions [words, tags]."""
+        hidden = np.maximum(words @ self.word_hidden + self.word_hidden_bias, 0)
+        return hidden @ self.word_output + words @ self.word_weights + self.word_bias
+
+    def after(self, matrix: np.ndarray, offset: np.ndarray) -> "WordHead":
+        """The head that first takes words through `words @ matrix + offset`."""
+        matrix, offset = matrix.astype(np.float32), offset.astype(np.float32)
+        hidden_bias, bias = (
+            self.word_hidden_bias + offset @ self.word_hidden,
+            self.word_bias + offset @ self.word_weights,
+        )
+        return WordHead(matrix @ self.word_hidden, hidden_bias, self.word_output, matrix @ self.word_weights, bias)
+
+    def mixed(self, matrix: np.ndarray) -> "WordHead":
+        parts = ("word_output", "word_weights", "word_bias")
+        return replace(self, **{name: getattr(self, name) @ matrix.astype(np.float32) for name in parts})
+
+    def plus(self, other: "WordHead") -> "WordHead":
+        return WordHead(
+            np.hstack([self.word_hidden, other.word_hidden]),
+            np.hstack([self.word_hidden_bias, other.word_hidden_bias]),
+            np.vstack([self.word_output, other.word_output]),
+            self.word_weights + other.word_weights,
+            self.word_bias + other.word_bias,
+        )

@@ -1,0 +1,9 @@
+const box = document.getElementById("search");
+const rows = [...document.querySelectorAll("#mistakes li")];
+const texts = rows.map((row) => row.textContent.toLowerCase());
+box.hidden = false;
+box.addEventListener("input", () => {
+  const wanted = box.value.toLowerCase().split(/\s+/);
+  rows.forEach((row, place) => (row.hidden = !wanted.every((word) => texts[place].includes(word))));
+  document.getElementById("found").textContent = rows.filter((row) => !row.hidden).length;
+});

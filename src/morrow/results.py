@@ -1,0 +1,101 @@
+"""What `backtest`, `drift` and `demo` return in Python. In a notebook the first two show as their pages."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from morrow.files import PathLike
+from morrow.model.model import Model
+from morrow.report import folder, page
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """Every score in `summary` derives from `predictions`, and all that is about staleness from `stale`."""
+
+    predictions: "pd.DataFrame"
+    stale: "pd.DataFrame"
+    summary: dict[str, Any]
+    mistakes: list[dict[str, Any]]  # a sample, with their texts
+
+    @property
+    def verdict(self) -> str:
+        return self.summary["verdict"]
+
+    @property
+    def strategies(self) -> "pd.DataFrame":
+        """Each strategy's scores, and its change against `pooled` with the interval."""
+        return _frame(self.summary["strategies"], "strategy")
+
+    @property
+    def staleness(self) -> "pd.DataFrame":
+        """The score by the last period trained on and the period scored."""
+        matrix = _frame((self.summary["staleness"] or {}).get("matrix", []), "trained_through")
+        return matrix.drop(columns="training_rows", errors="ignore")
+
+    def html(self) -> str:
+        return page.render_backtest(self.summary, self.mistakes)
+
+    def save(self, path: PathLike) -> None:
+        tables = {"predictions.parquet": self.predictions, "stale.parquet": self.stale}
+        writers = {name: partial(table.to_parquet, index=False) for name, table in tables.items()}
+        folder.write(Path(path), self.summary, "report.html", self.html(), writers)
+
+    def _repr_html_(self) -> str:
+        return page.framed(self.html())
+
+    def __repr__(self) -> str:
+        return f"<Backtest: {self.verdict}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drift:
+    summary: dict[str, Any]
+
+    @property
+    def drifted(self) -> bool:
+        return self.summary["drifted"]
+
+    @property
+    def verdict(self) -> str:
+        return self.summary["verdict"]
+
+    @property
+    def labels(self) -> "pd.DataFrame":
+        """Each label's share now, before and a year before."""
+        return _frame(self.summary["labels"], "name")
+
+    def html(self) -> str:
+        return page.render_drift(self.summary)
+
+    def save(self, path: PathLike) -> None:
+        folder.write(Path(path), self.summary, "drift.html", self.html())
+
+    def _repr_html_(self) -> str:
+        return page.framed(self.html())
+
+    def __repr__(self) -> str:
+        return f"<Drift: {self.verdict}>"
+
+
+@dataclass(frozen=True)
+class Demo:
+    backtest: Backtest
+    drift: Drift
+    repair: dict[str, Any]  # the repaired model against the stale one
+    gate: dict[str, Any]  # a fresh model against the stale one
+    model: Model
+    examples: dict[str, dict[str, Any]]  # one text's prediction at each of some times
+
+
+def _frame(lines: list[dict[str, Any]], index: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not lines:
+        return pd.DataFrame()
+    table = pd.json_normalize(lines).rename(columns=lambda name: name.removeprefix("scores.")).set_index(index)
+    return table.drop(columns="change", errors="ignore")

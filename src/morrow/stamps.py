@@ -1,0 +1,32 @@
+"""Hashes that name things by their content."""
+
+import hashlib
+import json
+import mmap
+from pathlib import Path
+from typing import Any
+
+Stamp = dict[str, Any]  # bytes and sha256
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def stamp(content: Path | bytes) -> Stamp:
+    """A file is hashed in one call, during which other threads run."""
+    if isinstance(content, bytes):
+        return {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    if not content.stat().st_size:
+        return stamp(b"")
+    with content.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        return {"bytes": len(mapped), "sha256": hashlib.sha256(mapped).hexdigest()}
+
+
+def first_altered(folder: Path, stamps: dict[str, Stamp]) -> str | None:
+    """The name of a file that is missing or is not what its stamp says."""
+    for name, expected in stamps.items():
+        path = folder / name
+        if not path.is_file() or path.stat().st_size != expected["bytes"] or stamp(path) != expected:
+            return name
+    return None

@@ -1,0 +1,30 @@
+from dataclasses import replace
+
+import numpy as np
+
+from morrow.data.shares import Correction
+from morrow.strategies.base import Plan, Situation, Strategy
+from morrow.strategies.decay import Decay, fading
+from morrow.strategies.label_forecast import LabelForecast
+
+QUICK = 6  # the quick half-life is this many times shorter than the slow one
+
+
+class Blend(Strategy):
+    """Pooled, a quick and a slow decay, and the label forecasts, each trusted as far as it held before.
+
+    So the half-life and the weight of recent rows are tuned forward in time, and are zero without drift.
+    """
+
+    name = "blend"
+    learners = ("frozen",)
+    needs_labels = True
+
+    def plan(self, situation: Situation) -> Plan:
+        past, slow = situation.past, Decay.half_life(situation)
+        companions = []
+        for weights in (fading(situation, slow / QUICK), fading(situation, slow)):
+            # The label shares of recent rows hold at the target, and fade away from it.
+            shift = past.log_sizes(weights) - past.log_sizes(np.ones(len(past)))
+            companions.append(Plan(weights, Correction(shift, situation.no_correction().season - shift)))
+        return replace(LabelForecast().plan(situation), companions=tuple(companions))
