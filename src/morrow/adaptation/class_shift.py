@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+
+from morrow.adaptation.base import Case, Method
+from morrow.adaptation.cached import frozen
+from morrow.adaptation.refit import learner, refit_chances, refitted
+from morrow.data.corpus import codes
+from morrow.learners.frozen.sources import label_means
+from morrow.model.heads import LabelHead
+from morrow.model.predictor import Predictor
+
+OLD_ROWS = 30.0  # rows' worth of the old mean behind each class's new one
+GUESS_WEIGHT = 0.2  # of a row that only the model has labelled
+STRENGTH = 0.5
+
+
+class ClassShift(Method):
+    """`refit`, with each label's mean vector moved toward its new rows: class alignment without its losses.
+
+    Pseudo-labels come from the model and not from one neighbour, a shift shrinks with the rows behind it, and
+    there is no subspace, so n-grams and all directions stay. Spans are those of `refit`.
+    """
+
+    name = "class-shift"
+
+    def repair(self, case: Case) -> Predictor:
+        refit = case.once(refitted)
+        if not refit.labels:
+            return refit
+        return plus(refit, case.once(class_shift).mixed(STRENGTH * np.eye(len(refit.labels))))
+
+
+def class_shift(case: Case) -> LabelHead:
+    """The discriminant with the moved means, less that with the old ones. Its labels are `refit`'s."""
+    refit, sources = case.once(refitted), case.once(learner).sources
+    design, size = sources.design, len(refit.labels)
+    before = label_means(design.rows.dense[:, 1:], design.labels, design.copies, len(design.names))
+    before = before[codes(refit.labels, design.names)]
+    truth, members = codes(case.sample.labels, refit.labels), GUESS_WEIGHT * case.once(refit_chances) ** 2
+    members[truth >= 0] = np.eye(size)[truth[truth >= 0]]
+    vectors = design.scaled(case.features.reading(case.sample, words=False).vectors)
+    after = (members.T @ vectors + OLD_ROWS * before) / (members.sum(axis=0)[:, None] + OLD_ROWS)
+    new, old = (sources.discriminant(means) for means in (after, before))
+    return design.head([new, old], np.array([1, -1]))
+
+
+def plus(predictor: Predictor, head: LabelHead) -> Predictor:
+    network = frozen(predictor)
+    return replace(predictor, network=replace(network, head=network.head.plus(head)))

@@ -1,0 +1,12 @@
+from morrow.adaptation.base import Case, Method
+from morrow.model.predictor import Predictor
+
+
+class Keep(Method):
+    """The old model as it is."""
+
+    name = "keep"
+    learns_labels = False
+
+    def repair(self, case: Case) -> Predictor:
+        return case.old

@@ -1,0 +1,116 @@
+"""Labels and spans as one problem: vectors with classes, from the history and from the new rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from morrow.adaptation.base import Case, Method
+from morrow.data.corpus import Corpus, codes
+from morrow.data.shares import Correction
+from morrow.learners.frozen.perceptron import Words, fit_perceptron
+from morrow.learners.frozen.solver import solve
+from morrow.learners.frozen.spans import words_of
+from morrow.model.decoding import Chain
+from morrow.model.frozen import FrozenNetwork, Tagging
+from morrow.model.heads import LabelHead, WordHead
+from morrow.model.predictor import Predictor
+
+MOST_ROWS = 6000  # of the history, and of the unlabelled new rows
+MOST_CHARACTERS = 200_000  # likewise, where each word has a vector
+LEAST_ROWS = 20  # of each label or slot, which are kept however old
+MARGIN_STRENGTH = 5.0
+
+Learn = Callable[[np.ndarray, np.ndarray, int], WordHead]
+"""From vectors, their classes and the number of classes, to a classifier."""
+
+
+class Points(NamedTuple):
+    vectors: np.ndarray
+    classes: np.ndarray  # -1 where unlabelled
+    steps: np.ndarray  # the period; the new rows' is later than any other
+    size: int  # of classes
+
+    def take(self, which: np.ndarray) -> "Points":
+        return Points(self.vectors[which], self.classes[which], self.steps[which], self.size)
+
+    @property
+    def new(self) -> np.ndarray:
+        return self.steps == np.iinfo(np.int64).max
+
+
+class PointsMethod(Method):
+    """A method that needs nothing but vectors. Its heads have no n-grams and no correction for time."""
+
+    def fit(self, case: Case, points: Points, learn: Learn) -> WordHead:
+        raise NotImplementedError
+
+    def repair(self, case: Case) -> Predictor:
+        labels, slots, tagging = case.known.label_names, case.known.slot_names, None
+        head = LabelHead.over_vectors(np.zeros((case.features.vectors.shape[1], 0)), np.zeros(0))
+        if labels:
+            linear = self.fit(case, case.once(label_points), partial(_linear, seed=case.settings.seed))
+            head = LabelHead.over_vectors(linear.word_weights, linear.word_bias)
+        if slots:
+            of_words = self.fit(case, case.once(word_points), partial(_perceptron, seed=case.settings.seed))
+            tagging = Tagging(of_words, Chain.free(len(slots)), slots)
+        calendar, network = case.history.calendar, FrozenNetwork(case.features.reader, head, tagging)
+        return Predictor(network, labels, Correction.none(calendar, len(labels)), calendar, case.target)
+
+
+def label_points(case: Case) -> Points:
+    history = case.history.take(case.history.label_codes >= 0)
+    history = history.take(_thinned(len(history), MOST_ROWS, [[label] for label in history.labels]))
+    new = case.new.take((case.new.label_codes >= 0) | _thinned(len(case.new), MOST_ROWS))
+    rows, names = history.followed_by(new), case.known.label_names
+    return Points(
+        case.features.reading(rows, words=False).vectors, codes(rows.labels, names), _steps(history, new), len(names)
+    )
+
+
+def word_points(case: Case) -> Points:
+    history, slots = case.history.take(case.history.tagged), case.known.slot_names
+    history = history.take(
+        _thinned(len(history), _fitting(history), [[span.label for span in row] for row in history.spans])
+    )
+    new = case.new.take(case.new.tagged | _thinned(len(case.new), _fitting(case.new)))
+    vectors, tags, steps = words_of(case.features, history.followed_by(new), slots, _steps(history, new))
+    return Points(vectors, tags, steps, 2 * len(slots) + 1)
+
+
+def latest(rows: Corpus) -> Corpus:
+    """As many of the last rows as have word vectors that fit in memory."""
+    return rows.take(slice(-_fitting(rows), None))
+
+
+def _fitting(rows: Corpus) -> int:
+    return max(1, MOST_CHARACTERS * len(rows) // max(sum(map(len, rows.texts)), 1))
+
+
+def _thinned(size: int, most: int, names: list[list[str]] | None = None) -> np.ndarray:
+    """A mask of about `most` rows at random, and of the last few rows of each name."""
+    kept, seen = np.random.default_rng(0).permutation(size) < most, dict[str, int]()
+    for row, own in reversed(list(enumerate(names or []))):
+        for name in own:
+            seen[name] = seen.get(name, 0) + 1
+            kept[row] |= seen[name] <= LEAST_ROWS
+    return kept
+
+
+def _steps(history: Corpus, new: Corpus) -> np.ndarray:
+    return np.r_[history.periods, np.full(len(new), np.iinfo(np.int64).max)]
+
+
+def _linear(vectors: np.ndarray, classes: np.ndarray, size: int, seed: int) -> WordHead:
+    """The frozen learner's large-margin head, on vectors alone."""
+    scale = 1 / max(np.sqrt(np.square(vectors).sum(axis=1).mean()), 1e-6)
+    dense = np.c_[vectors * scale, np.ones(len(vectors))].astype(np.float32)
+    none, ones = sparse.csr_array((len(dense), 0), dtype=np.float32), np.ones(len(dense), np.float32)
+    weights = MARGIN_STRENGTH * solve(none, dense, classes, ones, np.zeros((len(dense), size), np.float32), seed)[1].T
+    return WordHead.over_vectors(weights[:-1] * scale, weights[-1])
+
+
+def _perceptron(vectors: np.ndarray, classes: np.ndarray, size: int, seed: int) -> WordHead:
+    return fit_perceptron(lambda _: [Words(vectors, classes, np.ones(len(classes)))], len(classes), size, seed)

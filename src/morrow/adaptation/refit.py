@@ -1,0 +1,45 @@
+from dataclasses import replace
+
+import numpy as np
+
+from morrow.adaptation.base import Case, Method
+from morrow.learners.frozen.learner import Learner
+from morrow.learners.frozen.stack import usual_strengths
+from morrow.model.predictor import Predictor
+from morrow.strategies import STRATEGIES
+from morrow.strategies.base import Plan, Situation
+
+
+class Refit(Method):
+    """The model's own strategy again, on the history and the new labels, which weigh more."""
+
+    name = "refit"
+
+    def repair(self, case: Case) -> Predictor:
+        return case.once(refitted)
+
+
+def refitted(case: Case) -> Predictor:
+    """The plan is made from the history alone, since rows picked for labelling say little about label shares."""
+    plan = STRATEGIES[case.recipe.strategy].plan(Situation(case.history, case.target, case.settings))
+    strengths = usual_strengths(plan) if case.recipe.strengths is None else np.array(case.recipe.strengths)
+    return case.once(learner).predictor(_extended(plan, case), strengths)
+
+
+def refit_chances(case: Case) -> np.ndarray:
+    return case.chances(case.once(refitted))
+
+
+def learner(case: Case) -> Learner:
+    return Learner(case.features, Situation(case.known, case.target, case.settings))
+
+
+def _extended(plan: Plan, case: Case) -> Plan:
+    names = case.history.label_names, case.known.label_names
+    return replace(
+        plan,
+        weights=np.r_[plan.weights, np.full(len(case.labelled), case.settings.label_weight)],
+        correction=plan.correction and plan.correction.renamed(*names),
+        forecasts=tuple(each.renamed(*names) for each in plan.forecasts),
+        companions=tuple(_extended(each, case) for each in plan.companions),
+    )

@@ -1,0 +1,83 @@
+"""Which rows are most worth labelling: uncertain, new, varied, and none twice."""
+
+import re
+import unicodedata
+
+import numpy as np
+
+from morrow.adaptation.cached import outputs
+from morrow.data.corpus import Corpus
+from morrow.encoders.ngrams import count_ngrams
+from morrow.learners.frozen.features import Features
+from morrow.model.predictor import Predictor, gaps
+
+MOST_ROWS = 20_000
+CANDIDATES = 8  # for each row that is wanted
+NOVELTY = 0.5  # its weight beside uncertainty
+ALIKE = 0.97  # the cosine above which two centred vectors are one text in other words
+STEPS = 10
+
+
+def worth_labelling(rows: Corpus, known: set[str], seed: int) -> tuple[Corpus, np.ndarray]:
+    """One row of each text that is not `known`, up to a limit; and how many copies each has."""
+    first, copies = _distinct(rows.texts)
+    unknown = np.flatnonzero([text not in known for text in rows.texts[first]])
+    some = np.sort(np.random.default_rng(seed).permutation(unknown)[:MOST_ROWS])
+    return rows.take(first[some]), copies[some]
+
+
+def suggested(
+    features: Features,
+    predictor: Predictor,
+    rows: Corpus,
+    copies: np.ndarray,
+    grams: np.ndarray,
+    wanted: int,
+    seed: int,
+) -> np.ndarray:
+    """Places among the rows. A text is as new as the share of its n-grams that are not among `grams`."""
+    counted = count_ngrams(list(rows.texts))
+    unseen = np.r_[0, np.cumsum(~np.isin(counted.grams, grams))]
+    novelty = np.diff(unseen[counted.starts]) / np.diff(counted.starts).clip(1)
+    doubts = -gaps(outputs(features, predictor, rows))
+    worth = (_ranks(doubts) + NOVELTY * _ranks(novelty)) * (1 + np.log(copies) / 4) + 1e-3
+    return _varied(features.reading(rows, words=False).vectors, worth, wanted, seed)
+
+
+def _distinct(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each text, apart from case, spacing, punctuation and the value of numbers; and its copies."""
+    keys = [
+        re.sub(r"\d+", "0", " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))) or text
+        for text in texts
+    ]
+    first: dict[str, int] = {}
+    owners = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+    return np.unique(owners, return_counts=True)
+
+
+def _varied(vectors: np.ndarray, worth: np.ndarray, wanted: int, seed: int) -> np.ndarray:
+    """The row at the heart of each cluster of the worthiest rows (Zhdanov, 2019), largest cluster first."""
+    order = np.argsort(-worth, kind="stable")
+    centred = vectors - vectors.mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-9)
+    chosen = order[: CANDIDATES * wanted]
+    if len(chosen) > wanted:
+        from sklearn.cluster import KMeans
+
+        points = centred[chosen]
+        clusters = KMeans(min(wanted, len(np.unique(points, axis=0))), max_iter=STEPS, random_state=seed).fit(
+            points, sample_weight=worth[chosen]
+        )
+        largest = np.argsort(-np.bincount(clusters.labels_, worth[chosen], clusters.n_clusters), kind="stable")
+        chosen = chosen[(points @ clusters.cluster_centers_[largest].T).argmax(axis=0)]
+
+    picked, alike = list[int](), list[int]()
+    for row in dict.fromkeys([*chosen.tolist(), *order.tolist()]):
+        if len(picked) < wanted:
+            (alike if (centred[picked] @ centred[row] > ALIKE).any() else picked).append(row)
+    return np.array([*picked, *alike][:wanted], int)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1, with ties equal."""
+    return np.searchsorted(np.sort(values), values) / len(values)

@@ -1,0 +1,65 @@
+"""The sheet that `suggest` writes and `adapt` reads: the model's guesses beside empty columns for a person's."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from morrow.data import markup, sheets
+from morrow.data.cells import as_text
+from morrow.data.corpus import Corpus, objects
+from morrow.data.read import open_table, to_corpus
+from morrow.data.table import is_blank, plain
+from morrow.data.writers import write_sheet
+from morrow.errors import InputError, quote
+from morrow.files import staged
+from morrow.model.model import Model
+from morrow.settings import Settings
+from morrow.workflows.inputs import read_rows
+
+MARKUP, GUESSED_MARKUP = "markup", "predicted_markup"
+COLUMNS = ("row", "id", "text", sheets.MARK, "confidence", "label", GUESSED_MARKUP, MARKUP)
+SUFFIXES = (".csv", ".tsv")
+
+
+def read_sheet(data: Any, model: Model, settings: Settings) -> Corpus:
+    """A blank cell is not labelled. Any other labelled file will do as well."""
+    table = None if isinstance(data, Corpus) else open_table(data, Settings(), {"": [sheets.MARK, MARKUP]})
+    names = {plain(name): name for name in table.columns} if table else {}
+    if table is None or "text" not in names or not names.keys() & {plain(sheets.MARK), MARKUP}:
+        return read_rows(data, model, settings)
+    rows = to_corpus(table, Settings(text_col=("text",)), ["text", "label"], {"label": ["label"]}, marked_up=False)
+    texts, spans = list(rows.texts), list(rows.spans)
+    for row, cell in enumerate(table.columns.get(names.get(MARKUP, ""), ())):
+        if not is_blank(cell):
+            text, spans[row] = markup.parse(as_text(cell))
+            if text.split() != texts[row].split():
+                raise InputError(
+                    f"{table.where(row)}: without its markup the cell reads {quote(text)}, and the text is "
+                    f"{quote(texts[row])}. Copy the text again, and mark each slot as [words](slot)."
+                )
+            texts[row] = text
+    return replace(rows, texts=objects(texts), spans=objects(spans))
+
+
+def write(out: Path, lines: list[dict[str, Any]]) -> None:
+    """With a byte-order mark, by which spreadsheets know UTF-8."""
+    check_destination(out)
+    with staged(out) as new:
+        write_sheet([{name: [line[name] for line in lines] for name in lines[0]}], new, out.suffix.lower(), "utf-8-sig")
+
+
+def check_destination(out: Path) -> None:
+    """Nothing but a sheet that no one has written in is ever replaced."""
+    if out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
+    if not out.exists() or (out.is_file() and not out.stat().st_size):
+        return
+    try:
+        columns = open_table(out, Settings(), {"": [sheets.MARK]}).columns
+    except InputError:
+        columns = {}
+    ours = columns.keys() >= {"row", "text", sheets.MARK} and columns.keys() <= set(COLUMNS)
+    if not ours or not all(is_blank(cell) for name in ("label", MARKUP) for cell in columns.get(name, ())):
+        raise InputError(
+            f"{out} holds {'labels' if ours else 'something else'}, so it was left alone. Give another --out."
+        )

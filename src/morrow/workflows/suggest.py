@@ -1,0 +1,54 @@
+"""`suggest`: the new rows most worth labelling, as a sheet."""
+
+from dataclasses import replace
+from typing import Any
+
+from morrow.adaptation.cached import frozen, outputs
+from morrow.adaptation.carry import opened_up
+from morrow.adaptation.suggestions import MOST_ROWS, suggested, worth_labelling
+from morrow.data import markup, sheets
+from morrow.data.corpus import Corpus, Span
+from morrow.encoders.ngrams import count_ngrams
+from morrow.errors import InputError, count
+from morrow.learners.frozen.features import Features
+from morrow.model.model import Model
+from morrow.model.predictor import Guesses
+from morrow.progress import note
+from morrow.settings import Settings
+from morrow.workflows import inputs
+from morrow.workflows.sheet import GUESSED_MARKUP, MARKUP
+
+MOST_WANTED = 2000
+
+
+def suggest(model: Model, data: Any, wanted: int, past: Any, settings: Settings) -> list[dict[str, Any]]:
+    """Most useful first, so that a person may stop anywhere."""
+    if not 1 <= wanted <= MOST_WANTED:
+        raise InputError(f"-n is {wanted}. Give a number from 1 to {MOST_WANTED:,}.")
+    rows = inputs.with_text(model.requests(data, None, settings))
+    known = [] if past is None else list(model.requests(past, None, settings).texts)
+    rows, copies = worth_labelling(rows, set(known), settings.seed)
+    if not len(rows):
+        raise InputError(f"{rows.source} has no text{' beyond the history' if known else ''}. Give newer rows.")
+    if len(rows) < wanted:
+        note(f"There are only {count(len(rows), 'distinct text')} to label.")
+
+    predictor = opened_up(model.predictor)
+    rows = replace(rows, calendar=predictor.calendar, periods=predictor.calendar.place(rows.times, predictor.target))
+    features = Features(predictor.network.reader, [rows])
+    grams = count_ngrams(known[-MOST_ROWS:]).grams if known else frozen(predictor).head.grams
+    rows = rows.take(suggested(features, predictor, rows, copies, grams, wanted, settings.seed))
+    guesses = Guesses.of(model.labels, *outputs(features, predictor, rows)[:2])
+    return [_line(model, rows, guesses, place) for place in range(len(rows))]
+
+
+def _line(model: Model, rows: Corpus, guesses: Guesses, place: int) -> dict[str, Any]:
+    text = rows.texts[place]
+    line: dict[str, Any] = {"row": int(rows.rows[place]), **({"id": rows.ids[place]} if "id" in rows.columns else {})}
+    line |= {"text": text, sheets.MARK: guesses.labels[place]}
+    if model.labels:
+        line |= {"confidence": round(float(guesses.confidences[place]), 3), "label": None}
+    if model.predictor.network.slots:
+        spans = [Span(span["start"], span["end"], span["label"]) for span in guesses.spans[place]]
+        line |= {GUESSED_MARKUP: markup.write(text, spans), MARKUP: None}
+    return line
