@@ -1,0 +1,1 @@
+"""Two-sample tests between new texts and earlier ones."""

@@ -1,0 +1,234 @@
+"""`drift`: whether new, unlabelled texts differ from the latest history, how, and what error to expect on them."""
+
+import zlib
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morrow.data.corpus import Corpus, objects
+from morrow.data.periods import NO_PERIOD
+from morrow.data.select import leave_out
+from morrow.errors import InputError, count, listing
+from morrow.executor import executor
+from morrow.learners.frozen.features import Features
+from morrow.learners.frozen.learner import Learner
+from morrow.learners.frozen.stack import usual_strengths
+from morrow.model.inputs import read_requests
+from morrow.model.model import Model
+from morrow.model.predictor import Guesses
+from morrow.progress import notes
+from morrow.settings import Settings
+from morrow.shifts.groups import LEAST_SHARE, unfamiliar_groups
+from morrow.shifts.meaning import meaning_shift
+from morrow.shifts.samples import FALSE_ALARMS, Samples, regroupings
+from morrow.shifts.shares import share_changes
+from morrow.shifts.words import common_terms, membership, terms
+from morrow.strategies.base import Plan, Situation
+from morrow.workflows import inputs
+
+FORMAT = "morrow-drift"
+LEAST_ROWS, ENOUGH_ROWS = 20, 100
+MOST_ROWS, MOST_HISTORY, STAND_IN_ROWS = 3000, 20_000, 4000
+MOST_WORDS, MOST_GROUPS, EXAMPLES = 20, 10, 5
+WORD_RATIO = 2  # by which a word's share must grow or shrink to be news
+
+
+def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, Any]:
+    new = inputs.with_text(read_requests(data, settings, model.manifest, needs_times=True)[0])
+    history = inputs.with_text(inputs.in_calendar(inputs.read_rows(past, model, settings).narrowed("label"), model))
+    history = inputs.apart_from(leave_out(history, history.periods == NO_PERIOD, "without a time"), new)
+    for rows in (new, history):
+        if len(rows) < LEAST_ROWS:
+            raise InputError(
+                f"There is too little data: {rows.source} has {count(len(rows), 'row')} with a text, "
+                f"and a comparison needs {LEAST_ROWS}. Gather more rows."
+            )
+    new, _ = inputs.placed(new, history, model)
+    notes([*history.notes, *new.notes])
+    samples = Samples(*(_some(each, MOST_ROWS, settings.seed) for each in _samples(new, history)))
+    others = _some(history.take(~np.isin(history.rows, samples.before.rows)), MOST_HISTORY, settings.seed)
+    features = Features(inputs.neutral_reader(model, settings), [*samples, others], executor(settings.ray))
+    vectors = Samples(*(features.vectors[features.places(each)] for each in samples))
+    groupings, guesses = (
+        regroupings(len(samples.now), len(samples.before), settings.seed),
+        model.predictor.guess(samples.now),
+    )
+
+    apart = float(
+        np.clip((samples.now.periods.mean() - samples.before.periods.mean()) / history.calendar.per_year, 0, 1)
+    )
+
+    labels = []
+    if model.labels:
+        predicted = _like_for_like(model, samples, others, features, settings)
+        names, own = (
+            sorted({label for each in predicted for label in each} | set(model.labels)),
+            Counter(guesses.labels),
+        )
+        lines = share_changes(
+            Samples(*(membership([[label] for label in each], names) for each in predicted)), names, groupings, apart
+        )
+        labels = [{**line, "predicted": own[line["name"]] / len(samples.now)} for line in lines]
+    found = Samples(*([terms(text) for text in each.texts] for each in samples))
+    names = common_terms([*found.now, *found.before])
+    words = [
+        line
+        for line in share_changes(Samples(*(membership(each, names) for each in found)), names, groupings, apart)
+        if line["status"] != "noise"
+    ]
+    for line in words:
+        if line["status"] == "news" and max(line["now"], line["before"]) < WORD_RATIO * min(
+            line["now"], line["before"]
+        ):
+            line["status"] = "small"
+    words.sort(key=lambda line: line["status"] != "news")
+    old = np.vstack([vectors.before, features.vectors[features.places(others)]])
+    groups = unfamiliar_groups(vectors.now, old, len(samples.before), settings.seed)[:MOST_GROUPS]
+
+    result = {
+        "format": FORMAT,
+        "data": Path(new.source).name,
+        "model": model.id,
+        "rows": len(new),
+        "false_alarm_rate": FALSE_ALARMS,
+        "compared": {name: {"rows": len(rows), "periods": _span(rows)} for name, rows in samples._asdict().items()},
+        "labels": labels,
+        "rising": [line for line in words if line["now"] > line["before"]][:MOST_WORDS],
+        "fading": [line for line in words if line["now"] < line["before"]][:MOST_WORDS],
+        "meaning": meaning_shift(vectors, groupings, apart),
+        "groups": [_describe(members, samples.now, found, guesses) for members in groups],
+        "error": _error(model, guesses),
+        "notes": [*history.notes, *new.notes],
+    }
+    result = _judged(result)
+    if settings.no_text:
+        result |= {
+            "rising": [],
+            "fading": [],
+            "groups": [{**each, "words": [], "examples": []} for each in result["groups"]],
+        }
+    return {**result, "quotes": not settings.no_text}
+
+
+def _samples(new: Corpus, history: Corpus) -> Samples[Corpus]:
+    """Before is the latest periods of the history that hold enough rows, and are not later than the new ones."""
+    earlier = history.periods[history.periods <= new.periods.max()]
+    periods = np.sort(earlier if len(earlier) >= LEAST_ROWS else history.periods)
+    first = periods[-max(LEAST_ROWS, min(ENOUGH_ROWS, len(new) // 2)) :][0]
+    before, year = (
+        history.take((history.periods >= first) & (history.periods <= periods[-1])),
+        history.calendar.per_year,
+    )
+    last_year = [
+        history.take(np.isin(history.periods, each.periods - year) & (history.periods < first))
+        for each in (new, before)
+    ]
+    return Samples(
+        new,
+        before,
+        *(each if len(each) >= LEAST_ROWS and history.calendar.seasons else each.take(slice(0)) for each in last_year),
+    )
+
+
+def _some(rows: Corpus, most: int, seed: int) -> Corpus:
+    return rows.take(np.sort(np.random.default_rng(seed).permutation(len(rows))[:most]))
+
+
+def _span(rows: Corpus) -> str:
+    ends = [rows.periods.min(), rows.periods.max()] if len(rows) and rows.calendar.kind != "none" else []
+    return " to ".join(dict.fromkeys(rows.calendar.name(int(end)) for end in ends))
+
+
+def _like_for_like(
+    model: Model, samples: Samples[Corpus], others: Corpus, features: Features, settings: Settings
+) -> list[np.ndarray]:
+    """Labels from two stand-ins, each for the texts that it never saw.
+
+    The model itself knows the history's rows by heart, so it would find a shift where there is none.
+    """
+    known = samples.before.followed_by(others)
+    known, rows = known.take(known.label_codes >= 0), Corpus.followed_by(*samples)
+    ours, theirs = (np.array([zlib.crc32(text.encode()) >> 7 & 1 for text in each.texts]) for each in (known, rows))
+    pasts = [_some(known.take(ours != side), STAND_IN_ROWS, settings.seed) for side in (0, 1)]
+    if min(map(len, pasts)) < LEAST_ROWS:
+        predicted = model.predictor.guess(replace(rows, times=np.full_like(rows.times, "NaT"))).labels
+    else:
+        predicted, features = objects([None] * len(rows)), Features(features.reader, [*pasts, rows])
+        for side, past in enumerate(pasts):
+            learner, plan = Learner(features, Situation(past, 0, settings)), Plan(np.ones(len(past)))
+            stack = learner.stack(plan)
+            assert stack is not None
+            logits = np.tensordot(
+                usual_strengths(plan), stack.scores(learner.sources.design.inputs(rows.take(theirs == side))), 1
+            )
+            predicted[theirs == side] = objects(stack.labels)[logits.argmax(axis=1)]
+    return np.split(predicted, np.cumsum([len(each) for each in samples])[:-1])
+
+
+def _describe(members: np.ndarray, rows: Corpus, found: Samples[list[set[str]]], guesses: Guesses) -> dict[str, Any]:
+    inside, usual = (
+        Counter(term for row in members for term in found.now[row]),
+        Counter(term for row in found.before for term in row),
+    )
+    telling = sorted(inside, key=lambda term: (3 * usual[term] / len(found.before) - inside[term] / len(members), term))
+    return {
+        "rows": len(members),
+        "share": len(members) / len(rows),
+        "status": "news" if len(members) >= LEAST_SHARE * len(rows) else "small",
+        "words": [term for term in telling[:5] if inside[term] > 1],
+        "predicted_as": [label for label, _ in Counter(guesses.labels[members]).most_common(2) if label],
+        "examples": [text[:300] for text in dict.fromkeys(rows.texts[members])][:EXAMPLES],
+        "example_rows": rows.rows[members[:EXAMPLES]].tolist(),
+    }
+
+
+def _error(model: Model, guesses: Guesses) -> dict[str, Any] | None:
+    """The error rate that the confidences imply, and how far off that was on the model's earlier folds."""
+    if not model.labels:
+        return None
+    record = model.manifest.get("record", [])
+    misses = [abs(line["error"] - line["implied_error"]) for line in record]
+    past = (
+        {"usual_miss": float(np.mean(misses)), "worst_miss": max(misses)}
+        if record
+        else {"usual_miss": None, "worst_miss": None}
+    )
+    return {"estimate": float(1 - guesses.confidences.mean()), **past, "record": record}
+
+
+def _judged(result: dict[str, Any]) -> dict[str, Any]:
+    """The verdict quotes no text, so that it can go into a log."""
+
+    def findings(status: str) -> list[str]:
+        labels, groups, rising, fading = (
+            [each for each in result[part] if each["status"] == status]
+            for part in ("labels", "groups", "rising", "fading")
+        )
+        share = sum(each["share"] for each in groups)
+        found = [
+            (
+                groups,
+                f"{count(len(groups), 'group')} of unfamiliar texts ({share:.0%} of the rows)",
+            ),
+            (labels, f"a shift in {listing([each['name'] for each in labels], 3)}"),
+            (rising, count(len(rising), "rising word")),
+            (fading, count(len(fading), "fading word")),
+            (result["meaning"]["status"] == status, "a shift in overall meaning"),
+        ]
+        return [phrase for present, phrase in found if present]
+
+    news, season, before = (
+        findings("news"),
+        findings("season"),
+        result["compared"]["before"]["periods"] or "the history",
+    )
+    if news:
+        verdict = f"Drift: against {before}, the new rows have {'; '.join(news)}."
+    elif season:
+        verdict = f"No drift beyond the usual season. As a year before, the new rows have {'; '.join(season)}."
+    else:
+        verdict = f"No drift: the new rows differ from {before} by no more than chance or a small amount."
+    return {"drifted": bool(news), "verdict": verdict, **result}
