@@ -17,6 +17,7 @@ import transformers
 from common import arguments, print_table
 
 import morrow
+from morrow.encoders.source import locate
 from morrow.learners.finetune.network import INTENT_DROPOUT, SLOT_DROPOUT, decoder
 from morrow.learners.finetune.school import School
 from morrow.learners.finetune.stepper import CLIP, Stepper, has_bf16, pick_device
@@ -78,7 +79,9 @@ def stock(folder, name, device, bf16):
 
 def tuned(folder, name, device, bf16):
     settings = Settings(encoder=name, device=device.type, precision="bf16" if bf16 else "fp32")
-    school = School(settings, "semer", dev=morrow.read([{"text": "with dev rows, none is held out"}]))
+    school = School(
+        locate(settings.encoder), settings, "semer", dev=morrow.read([{"text": "with dev rows, none is held out"}])
+    )
     started = time.perf_counter()
     corpus = morrow.read(folder)
     situation = Situation(corpus, 1, settings)
