@@ -2,6 +2,11 @@
 
 import argparse
 import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
@@ -28,3 +33,24 @@ def print_table(headings, lines):
     for line in [headings, ["---"] * len(headings), *lines]:
         print("| " + " | ".join(map(str, line)) + " |")
     print()
+
+
+def process(*words):
+    """The seconds and the peak megabytes of a Python process, and the last line that it wrote to stderr."""
+    with tempfile.TemporaryFile() as errors:
+        started = time.perf_counter()
+        child = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        errors.seek(0)
+        said = errors.read().decode()
+    if os.waitstatus_to_exitcode(status) > 1 or "Traceback" in said:
+        raise RuntimeError(said)
+    return seconds, usage.ru_maxrss / 1e3, said.rstrip().rpartition("\n")[2]
+
+
+def seconds(work, repeats=1):
+    started = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return (time.perf_counter() - started) / repeats

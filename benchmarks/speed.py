@@ -1,71 +1,95 @@
-"""Seconds for each command, and for prediction in Python, beside stock.py with the same encoder.
+"""Seconds and peak memory of each command, and seconds of its Python twin, beside stock.py with the same encoder.
 
-Morrow's export of the encoder and its compiled solver are ready; its embeddings are not cached unless a line says so.
-Morrow's backtest and train compare every strategy, and the peer fits one.
+A twin's time leaves out imports on both sides. Morrow's export of the encoder and its compiled solver are ready. Its
+cache holds the history's embeddings for `drift` and `adapt`, as after `train`, and nothing else.
 """
 
 import os
-import pickle
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-import stock
-from common import arguments, print_table
+from common import arguments, print_table, process, seconds
 
 import morrow
-from morrow.encoders.cache import exported
-from morrow.settings import DEFAULT_ENCODER
+from morrow.store import location
+
+STOCK = Path(__file__).with_name("stock.py")
+NEW_SHARE, LABELLED = 4, 50  # the new rows are a quarter as many as the history
 
 
-def seconds(work, repeats=1):
-    started = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    return (time.perf_counter() - started) / repeats
+def measure(rows, later, folder):
+    data, new, sheet, ours, theirs, out = (
+        folder / name for name in ("rows.jsonl", "new.jsonl", "sheet.jsonl", "model", "peer", "out")
+    )
+    later = later.assign(label=later.label.where(later.label.isin(rows.label)))
+    for path, own in [(data, rows), (new, later.drop(columns="label")), (sheet, later[:LABELLED])]:
+        own.to_json(path, orient="records", lines=True)
+    text = rows.text.iloc[0]
+    jobs = {  # the command, its twin, and the peer
+        "check": (["check", data], lambda: morrow.check(data), [data]),
+        "backtest": (
+            ["backtest", data, "--out", out / "report"],
+            lambda: morrow.backtest(data, out=out / "report"),
+            [data],
+        ),
+        "train": (["train", data, "--out", ours], lambda: morrow.train(data, out=ours), [data, theirs]),
+        "predict": (["predict", ours, data], lambda: morrow.load(ours).predict(data), [theirs, data]),
+        "text": (["predict", ours, "--text", text], lambda: morrow.load(ours).predict([text]), [theirs, text]),
+        "evaluate": (["evaluate", ours, data], lambda: morrow.evaluate(ours, data), [theirs, data]),
+        "drift": (["drift", ours, new, "--history", data], lambda: morrow.drift(ours, new, data), [theirs, new, data]),
+        "suggest": (
+            ["suggest", ours, new, "--out", out / "sheet.csv"],
+            lambda: morrow.suggest(ours, new),
+            [theirs, new],
+        ),
+        "adapt": (
+            ["adapt", ours, new, "--history", data, "--labels", sheet, "--out", out / "model"],
+            lambda: morrow.adapt(ours, new, data, labels=sheet, out=out / "model"),
+            [sheet, data, out / "peer"],
+        ),
+    }
 
-
-def command(*words):
-    return seconds(lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True))
-
-
-def measure(rows, folder):
-    data, ours, theirs = folder / "rows.jsonl", folder / "model", folder / "peer.pickle"
-    rows.to_json(data, orient="records", lines=True)
-    texts, us, peer = rows.text.tolist(), ["-m", "morrow"], stock.__file__
-    for title, own, other in [
-        ("train", ["train", data, "--out", ours], ["train", data, theirs]),
-        ("backtest", ["backtest", data, "--out", folder / "report"], ["backtest", data]),
-        ("predict a file", ["predict", ours, data], ["predict", theirs, data]),
-        ("predict one text", ["predict", ours, "--text", texts[0]], ["text", theirs, texts[0]]),
-    ]:
+    def reset(verb):
         shutil.rmtree(folder / "embeddings", ignore_errors=True)
-        yield f"command: {title}", command(*us, *own), (peers := command(peer, *other))
-        if title == "backtest":
-            yield "command: backtest again, embeddings cached", command(*us, *own), peers
-    model, fitted, encode = morrow.load(ours), pickle.loads(theirs.read_bytes()), stock.open_encoder().encode
-    for title, some, repeats in [("all texts", texts, 1), ("one text", texts[:1], 50)]:
-        works = [lambda some=some: model.predict(some), lambda some=some: stock.predict(fitted, some, encode(some))]
-        yield f"Python: predict {title}", *(seconds(work, repeats) for work in works)
+        if verb in ("drift", "adapt"):
+            shutil.copytree(folder / "after-train", folder / "embeddings")
+
+    for verb, (command, twin, files) in jobs.items():
+        reset(verb)
+        own, memory, _ = process("-m", "morrow", *command)
+        reset(verb)
+        inside = seconds(twin)
+        if verb == "train":
+            shutil.copytree(folder / "embeddings", folder / "after-train")
+        peer, peer_memory, peer_inside = process(STOCK, verb, *files)
+        figures = [f"{own:.3g}", f"{peer / own:.1f}", f"{memory:,.0f}", f"{peer_memory:,.0f}"]
+        yield [
+            "predict --text" if verb == "text" else verb,
+            *figures,
+            f"{inside:.3g}",
+            f"{float(peer_inside) / inside:.1f}",
+        ]
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["msha-injuries"])
-    parser.add_argument("--rows", type=int, nargs="+", default=[300, 2000], help="a sample of the last 12 months")
-    args, lines = parser.parse_args(), []
-    morrow.train(morrow.simulate(months=2, rows_per_month=20), task="label")
-    encoders = exported(DEFAULT_ENCODER, 256).folder.parent
+    parser.add_argument("--rows", type=int, nargs="+", default=[300, 2000], help="a sample of 12 months")
+    args, toy = parser.parse_args(), morrow.simulate(months=3, rows_per_month=40)
+    model = morrow.train(toy, task="label")  # prepares the encoder and the solver, and imports what the twins need
+    morrow.backtest(toy, task="label"), morrow.adapt(model, toy[80:], toy[:80]), morrow.suggest(model, toy, 2)
+    encoders = location() / "encoders"
+    print(f"morrow --help: {min(process('-m', 'morrow', '--help')[0] for _ in range(5)):.2f} s")
     for name in args.sets:
         rows = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)[["text", "label", "time"]]
-        rows = rows[rows.time.str[:7].isin(sorted(set(rows.time.str[:7]))[-12:])]
+        *months, last = sorted(set(rows.time.str[:7]))[-14:-1]
         for size in args.rows:
+            history = rows[rows.time.str[:7].isin(months)].sample(size, random_state=0)
             with tempfile.TemporaryDirectory() as folder:
                 os.environ["MORROW_CACHE"] = folder
                 (Path(folder) / "encoders").symlink_to(encoders)
-                for title, own, other in measure(rows.sample(size, random_state=0), Path(folder)):
-                    lines.append([name, f"{size:,}", title, f"{own:.3g}", f"{other:.3g}", f"{other / own:.1f}"])
-    print_table(["set", "rows", "job", "Morrow", "peer", "ratio"], lines)
+                lines = list(measure(history, rows[rows.time.str[:7] == last][: size // NEW_SHARE], Path(folder)))
+            print_table(
+                [f"{name}, {size:,} rows", "command, s", "ratio", "MB", "peer's MB", "Python, s", "ratio"], lines
+            )

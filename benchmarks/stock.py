@@ -1,16 +1,21 @@
 """The hand-built peer as a script: TF-IDF and sentence-transformers vectors under a linear SVM.
 
-stock.py train DATA MODEL | backtest DATA | predict MODEL DATA | text MODEL TEXT
+stock.py VERB FILE..., with the files of the function of that name. The seconds after start-up go to stderr.
 """
 
 import pickle
 import sys
+import time
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
-from sentence_transformers import SentenceTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import classification_report
+from sklearn.model_selection import cross_val_score
 from sklearn.svm import LinearSVC
 
 from morrow.settings import DEFAULT_ENCODER
@@ -25,25 +30,78 @@ def predict(model, texts, vectors):
     return model[1].predict(sparse.hstack([model[0].transform(texts), vectors]))
 
 
-def open_encoder():
-    encoder = SentenceTransformer(DEFAULT_ENCODER, model_kwargs={"dtype": "float32"}, local_files_only=True)
+@cache
+def open_encoder(dtype="float32"):
+    from sentence_transformers import SentenceTransformer
+
+    encoder = SentenceTransformer(DEFAULT_ENCODER, model_kwargs={"dtype": dtype}, local_files_only=True)
     encoder.max_seq_length = 256
     return encoder
 
 
+def read(*paths):
+    rows = pd.concat([pd.read_json(path, lines=True, dtype=False) for path in paths], ignore_index=True)
+    return rows, open_encoder().encode(rows.text.tolist())
+
+
+def load(path):
+    return pickle.loads(Path(path).read_bytes())
+
+
+def do_check(data):
+    rows = pd.read_json(data, lines=True, dtype=False)
+    print(rows.groupby(pd.to_datetime(rows.time).dt.strftime("%Y-%m")).label.describe(), rows.label.value_counts())
+
+
+def do_train(data, model):
+    Path(model).write_bytes(pickle.dumps(fit(*read(data))))
+
+
+def do_backtest(data):
+    rows, vectors = read(data)
+    months = rows.time.str[:7]
+    for month in sorted(set(months))[1:][-6:]:
+        past, now = (months < month).to_numpy(), (months == month).to_numpy()
+        print((predict(fit(rows[past], vectors[past]), rows.text[now], vectors[now]) != rows.label[now]).mean())
+
+
+def do_predict(model, data):
+    rows, vectors = read(data)
+    print(*predict(load(model), rows.text, vectors), sep="\n")
+
+
+def do_text(model, text):
+    print(*predict(load(model), [text], open_encoder().encode([text])))
+
+
+def do_evaluate(model, data):
+    rows, vectors = read(data)
+    print(classification_report(rows.label, predict(load(model), rows.text, vectors), zero_division=0))
+
+
+def do_drift(model, new, history):
+    """A classifier that tries to tell the new rows from as many of the latest."""
+    rows, vectors = read(new)
+    before = pd.read_json(history, lines=True, dtype=False).sort_values("time").text[-len(rows) :]
+    both = np.vstack([vectors, open_encoder().encode(before.tolist())])
+    print(cross_val_score(LogisticRegression(), both, np.arange(len(both)) < len(rows), scoring="roc_auc").mean())
+    print(pd.Series(predict(load(model), rows.text, vectors)).value_counts())
+
+
+def do_suggest(model, new):
+    (rows, vectors), (grams, head) = read(new), load(model)
+    scores = np.sort(head.decision_function(sparse.hstack([grams.transform(rows.text), vectors])))
+    print(rows.text[np.argsort(scores[:, -1] - scores[:, -2])[:50]].to_csv())
+
+
+def do_adapt(sheet, history, model):
+    Path(model).write_bytes(pickle.dumps(fit(*read(history, sheet))))
+
+
 if __name__ == "__main__":
-    verb, first, *rest = sys.argv[1:]
-    encode = open_encoder().encode
-    if verb in ("train", "backtest"):
-        rows = pd.read_json(first, lines=True, dtype=False)
-        vectors, months = encode(rows.text.tolist()), rows.time.str[:7]
-        if verb == "train":
-            Path(rest[0]).write_bytes(pickle.dumps(fit(rows, vectors)))
-        for month in sorted(set(months))[1:][-6:] if verb == "backtest" else ():
-            past, now = (months < month).to_numpy(), (months == month).to_numpy()
-            print(
-                month, (predict(fit(rows[past], vectors[past]), rows.text[now], vectors[now]) != rows.label[now]).mean()
-            )
-    else:
-        texts = rest if verb == "text" else pd.read_json(rest[0], lines=True, dtype=False).text.tolist()
-        print(*predict(pickle.loads(Path(first).read_bytes()), texts, encode(texts)), sep="\n")
+    verb, *files = sys.argv[1:]
+    if verb != "check":
+        import sentence_transformers  # noqa: F401
+    started = time.perf_counter()
+    globals()[f"do_{verb}"](*files)
+    print(time.perf_counter() - started, file=sys.stderr)

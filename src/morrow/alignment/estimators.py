@@ -29,7 +29,7 @@ class SubspaceAlignment(BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, steps: Any) -> np.ndarray:
-        X = validate_data(self, X, dtype=[np.float64, np.float32])
+        X = validate_data(self, X, dtype=[np.float64, np.float32], ensure_all_finite=False)  # the means show it
         return self._transform(X, *self._fit(X, y, steps))
 
     def transform(self, X: Any, y: Any = None, *, steps: Any = None) -> np.ndarray:

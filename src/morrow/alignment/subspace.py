@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
+
+from morrow.errors import InputError
 
 CHUNK = 8192  # rows
+FAR = 2  # the squared mean, in variances
 FLAT = 1e-6  # a direction with under this share of the greatest variance is rounding error
 
 
@@ -27,7 +31,9 @@ class Rows(NamedTuple):
             yield self.matrix[some[0] : some[-1] + 1] if unbroken else self.matrix[some]
 
     def mean(self) -> np.ndarray:
-        total = np.sum([chunk.sum(axis=0) for chunk in self.chunks()], axis=0, dtype=float)
+        total = np.sum([np.ones(len(chunk), chunk.dtype) @ chunk for chunk in self.chunks()], axis=0, dtype=float)
+        if not np.isfinite(total).all():
+            raise InputError("The vectors hold NaN or infinity. Remove or mend those rows.")
         return (total / len(self.which)).astype(self.matrix.dtype)
 
 
@@ -42,7 +48,8 @@ class Affine(NamedTuple):
         offset = self.shift - self.origin @ self.matrix
         result = np.empty((len(rows.which), self.matrix.shape[1]), self.matrix.dtype)
         for place, chunk in enumerate(rows.chunks()):
-            np.add(chunk @ self.matrix, offset, out=result[place * CHUNK : (place + 1) * CHUNK])
+            part = np.matmul(chunk, self.matrix, out=result[place * CHUNK : (place + 1) * CHUNK])
+            part += offset
         return result
 
 
@@ -53,14 +60,22 @@ def principal(rows: Rows, size: int) -> Affine:
         _, values, directions = np.linalg.svd(rows.matrix[rows.which] - mean, full_matrices=False)
         variances, components = values[:size] ** 2, directions[:size].T
     else:
-        scatter = np.zeros((width, width))
-        for chunk in rows.chunks():
-            centred = chunk - mean
-            scatter += centred.T @ centred
-        variances, components = np.linalg.eigh(scatter)
-        variances, components = variances[::-1][:size], components[:, ::-1][:, :size]
+        variances, components = eigh(
+            _scatter(rows, mean), subset_by_index=(max(width - size, 0), width - 1), check_finite=False
+        )
+        variances, components = variances[::-1], components[:, ::-1]
     supported = min(len(rows.which) - 1, np.count_nonzero(variances > FLAT * variances[0]))
     basis = np.zeros((width, size), rows.matrix.dtype)
     basis[:, :supported] = components[:, :supported]
     # The largest entry of each component is positive, so that results repeat across linear algebra libraries.
     return Affine(mean, basis * np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(size)]))
+
+
+def _scatter(rows: Rows, mean: np.ndarray) -> np.ndarray:
+    """Rows are centred first only if their mean is so far out that taking it away afterwards would lose digits."""
+    far = mean @ mean > FAR * np.square(rows.matrix[rows.which[:256]] - mean).sum(axis=1).mean()
+    scatter = np.zeros((len(mean), len(mean))) if far else -len(rows.which) * np.outer(mean, mean.astype(float))
+    for chunk in rows.chunks():
+        chunk = chunk - mean if far else chunk
+        scatter += chunk.T @ chunk
+    return scatter.astype(mean.dtype)

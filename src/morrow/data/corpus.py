@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
+from operator import is_not
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +25,11 @@ class Span(NamedTuple):
 def objects(values: Sequence[Any]) -> np.ndarray:
     """A one-dimensional array of Python objects, whatever they are."""
     return np.fromiter(values, object, len(values))
+
+
+def present(cells: np.ndarray) -> np.ndarray:
+    """Which cells are not None."""
+    return np.fromiter(map(is_not, cells, repeat(None)), bool, len(cells))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -88,17 +95,17 @@ class Corpus:
 
     @cached_property
     def slot_names(self) -> list[str]:
-        return sorted({span.label for spans in self.spans for span in spans or ()})
+        return sorted({span.label for spans in filter(None, self.spans) for span in spans})
 
     @cached_property
     def has_spans(self) -> bool:
         """Whether any row was annotated with spans, even with none."""
-        return any(spans is not None for spans in self.spans)
+        return bool(self.tagged.any())
 
     @property
     def tagged(self) -> np.ndarray:
         """The rows that were annotated with spans, even with none."""
-        return np.fromiter((spans is not None for spans in self.spans), bool, len(self))
+        return present(self.spans)
 
     @property
     def annotated(self) -> np.ndarray:
@@ -141,4 +148,4 @@ class Corpus:
 def codes(values: Sequence[Any] | np.ndarray, names: Sequence[str]) -> np.ndarray:
     """Each value's place in `names`, or -1."""
     place = {name: index for index, name in enumerate(names)}
-    return np.fromiter((place.get(value, -1) for value in values), np.int64, len(values))
+    return np.fromiter(map(place.get, values, repeat(-1)), np.int64, len(values))

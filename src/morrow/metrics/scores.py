@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from morrow.data.corpus import Corpus, codes
+from morrow.data.corpus import Corpus, codes, objects, present
 from morrow.errors import InputError, listing
 
 SpanRecord = Mapping[str, Any]  # start, end, label and text
@@ -28,8 +29,10 @@ class Outcomes:
         """From a table of predictions: a data frame, or a mapping of columns."""
 
         def column(name: str) -> np.ndarray:
-            cells = table[name] if name in table else [None] * len(table["label"])
-            return np.fromiter((None if isinstance(cell, float) else cell for cell in cells), object, len(cells))
+            if name not in table:
+                return np.full(len(table["label"]), None)
+            cells = table[name].tolist() if hasattr(table[name], "tolist") else table[name]
+            return objects([None if type(cell) is float else cell for cell in cells])
 
         return cls(*map(column, ("label", "predicted", "spans", "predicted_spans")))
 
@@ -39,15 +42,15 @@ class Outcomes:
     def take(self, which: np.ndarray) -> "Outcomes":
         return Outcomes(self.labels[which], self.predicted[which], self.spans[which], self.predicted_spans[which])
 
-    @property
+    @cached_property
     def labelled(self) -> np.ndarray:
-        return _present(self.labels)
+        return present(self.labels)
 
-    @property
+    @cached_property
     def tagged(self) -> np.ndarray:
-        return _present(self.spans)
+        return present(self.spans)
 
-    @property
+    @cached_property
     def wrong(self) -> np.ndarray:
         return self.labelled & (self.labels != self.predicted)
 
@@ -96,10 +99,6 @@ def slot_errors(truth: Iterable[SpanRecord], guess: Iterable[SpanRecord]) -> int
 
 def places(spans: Iterable[SpanRecord]) -> set[tuple[int, int, str]]:
     return {(span["start"], span["end"], span["label"]) for span in spans}
-
-
-def _present(cells: np.ndarray) -> np.ndarray:
-    return np.fromiter((cell is not None for cell in cells), bool, len(cells))
 
 
 def _one_group(above: np.ndarray, below: np.ndarray) -> Tally:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from morrow.adaptation.cached import outputs
 from morrow.data.corpus import Corpus, objects
 from morrow.data.periods import NO_PERIOD
 from morrow.data.select import leave_out
@@ -54,7 +55,7 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
     vectors = Samples(*(features.vectors[features.places(each)] for each in samples))
     groupings, guesses = (
         regroupings(len(samples.now), len(samples.before), settings.seed),
-        model.predictor.guess(samples.now),
+        _guesses(model, samples.now, features),
     )
 
     apart = float(
@@ -140,6 +141,12 @@ def _some(rows: Corpus, most: int, seed: int) -> Corpus:
 def _span(rows: Corpus) -> str:
     ends = [rows.periods.min(), rows.periods.max()] if len(rows) and rows.calendar.kind != "none" else []
     return " to ".join(dict.fromkeys(rows.calendar.name(int(end)) for end in ends))
+
+
+def _guesses(model: Model, rows: Corpus, features: Features) -> Guesses:
+    if features.reader is not model.predictor.network.reader:
+        return model.predictor.guess(rows)
+    return Guesses.of(model.labels, outputs(features, model.predictor, rows, spans=False).logits)
 
 
 def _like_for_like(

@@ -1,0 +1,93 @@
+"""The default backtest beside a scikit-learn loop over the same strategies and folds; and `adapt` beside `train`.
+
+Embeddings are cached on both sides. The backtests are timed in CPU seconds, since the loop uses one core.
+"""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rivals
+from common import arguments, print_table, process, seconds, stored
+from scipy import sparse
+from sklearn.svm import LinearSVC
+
+import morrow
+from morrow.learners.frozen.design import Design
+from morrow.settings import Settings
+from morrow.strategies import STRATEGIES
+from morrow.workflows.setup import open_replay
+
+WEIGHTINGS = ["pooled", "weight-previous", "weight-season", "weight-both", "decay", "window"]
+
+
+def loop_fold(replay, fold):
+    """The loop is handed Morrow's own feature matrices, untimed."""
+    situation, rows = replay.timeline.situation(fold), replay.timeline.rows(fold)
+    design, wrong = Design(replay.features, situation.past), {}
+    known, asked = (sparse.hstack(design.inputs(each), format="csr", dtype=float) for each in (situation.past, rows))
+    started = time.process_time()
+    for name in WEIGHTINGS:
+        weights = STRATEGIES[name].plan(situation).weights
+        head = LinearSVC(C=0.5).fit(known[weights > 0], situation.past.labels[weights > 0], weights[weights > 0])
+        wrong[name] = int((head.predict(asked) != rows.labels).sum())
+    return {"seconds": time.process_time() - started, "rows": len(rows), "wrong": wrong}
+
+
+def backtests(path, name):
+    replay = open_replay(path, Settings())
+    folds = [stored(f"sharing-{name}-{fold}", partial(loop_fold, replay, fold)) for fold in replay.timeline.folds()]
+    started = time.process_time()
+    errors = 100 * morrow.backtest(path).strategies.error
+    ours, theirs, rows = (
+        time.process_time() - started,
+        *(sum(fold[part] for fold in folds) for part in ("seconds", "rows")),
+    )
+    loop = [100 * sum(fold["wrong"][each] for fold in folds) / rows for each in WEIGHTINGS]
+    lines = [
+        ["scikit-learn", f"{theirs:.0f}", *np.round(loop, 1)],
+        ["Morrow", f"{ours:.0f}", *errors[WEIGHTINGS].round(1)],
+    ]
+    print_table(["", "CPU seconds", *WEIGHTINGS], lines)
+
+
+def repairs(path, folder):
+    """The last month is new, with fifty labels."""
+    rows = rivals.read(path)
+    last, (history, new, model, out) = (
+        rows.month == rows.month.max(),
+        (folder / name for name in ("history.jsonl", "new.jsonl", "model", "out")),
+    )
+    rows[~last].drop(columns="month").to_json(history, orient="records", lines=True)
+    rows[last][["text", "time"]].assign(label=rows.label[last].sample(50, random_state=0)).to_json(
+        new, orient="records", lines=True
+    )
+    morrow.train(history, out=model)
+    jobs = {"train": (["train", history], partial(morrow.train, history))}
+    for method in ("centroid", "label-shift", "refit", "class-shift", "subspace", "subspace-clustered", "auto"):
+        jobs[method] = (
+            ["adapt", model, new, "--history", history, "--method", method],
+            partial(morrow.adapt, model, new, history, method=method),
+        )
+    times = {
+        name: (process("-m", "morrow", *words, "--out", out)[0], seconds(twin)) for name, (words, twin) in jobs.items()
+    }
+    lines = [
+        [name, *(f"{each:.1f} ({each / whole:.2f})" for each, whole in zip(own, times["train"], strict=True))]
+        for name, own in times.items()
+    ]
+    print_table([f"{(~last).sum():,} rows", "command, s (of train)", "Python without saving, s (of train)"], lines)
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__, ["reddit-seasonal"])
+    parser.add_argument("--parts", nargs="+", default=["backtest", "adapt"])
+    args = parser.parse_args()
+    for name in args.sets:
+        if "backtest" in args.parts:
+            backtests(args.data / f"{name}.jsonl.gz", name)
+        if "adapt" in args.parts:
+            with tempfile.TemporaryDirectory() as folder:
+                repairs(args.data / f"{name}.jsonl.gz", Path(folder))
