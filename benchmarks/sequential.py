@@ -88,11 +88,9 @@ class Paper:
 
     def neighbours(self, source, new, rows):
         """How often a source row's nearest scored row has its label, before and after class alignment."""
-        (vectors, classes, steps), (theirs, truth, _), aligner = (
-            self.points(source.followed_by(new)),
-            self.points(rows),
-            ClassAlignment(),
-        )
+        (vectors, classes, steps) = self.points(source.followed_by(new))
+        (theirs, truth, _) = self.points(rows)
+        aligner = ClassAlignment()
         joint, older = aligner.fit_transform(vectors, classes, steps=steps), steps < steps.max()
         pairs = {"before": (vectors[older], theirs), "after": (joint[older], aligner.transform(theirs))}
         (example,) = np.flatnonzero(

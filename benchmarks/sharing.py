@@ -56,10 +56,8 @@ def backtests(path, name):
 def repairs(path, folder):
     """The last month is new, with fifty labels."""
     rows = rivals.read(path)
-    last, (history, new, model, out) = (
-        rows.month == rows.month.max(),
-        (folder / name for name in ("history.jsonl", "new.jsonl", "model", "out")),
-    )
+    last = rows.month == rows.month.max()
+    (history, new, model, out) = (folder / name for name in ("history.jsonl", "new.jsonl", "model", "out"))
     rows[~last].drop(columns="month").to_json(history, orient="records", lines=True)
     rows[last][["text", "time"]].assign(label=rows.label[last].sample(50, random_state=0)).to_json(
         new, orient="records", lines=True

@@ -44,10 +44,8 @@ def stock(folder, name, device, bf16):
         [(encoded.word_to_tokens(row, word) or [1])[0] for word in range(len(own))] for row, own in enumerate(words)
     ]
     width = encoder.config.hidden_size
-    intent, slot = (
-        decoder(width, width, len(label_ids), INTENT_DROPOUT),
-        decoder(width, width, len(tag_ids), SLOT_DROPOUT),
-    )
+    intent = decoder(width, width, len(label_ids), INTENT_DROPOUT)
+    slot = decoder(width, width, len(tag_ids), SLOT_DROPOUT)
     crf = torchcrf.CRF(len(tag_ids), batch_first=True)
     model = torch.nn.ModuleList([encoder, intent, slot, crf]).to(device).train()
     optimiser = torch.optim.AdamW(model.parameters(), lr=5e-5, fused=True)
@@ -57,10 +55,8 @@ def stock(folder, name, device, bf16):
 
     def step(rows):
         ids, mask = (padded([encoded[part][row] for row in rows]) for part in ("input_ids", "attention_mask"))
-        first, gold = (
-            padded([heads[row] for row in rows]),
-            padded([[tag_ids[tag] for tag in tags[row]] for row in rows]),
-        )
+        first = padded([heads[row] for row in rows])
+        gold = padded([[tag_ids[tag] for tag in tags[row]] for row in rows])
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             states = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
             logits = intent(states.masked_fill(mask[:, :, None] == 0, -1e4).amax(1))

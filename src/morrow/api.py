@@ -12,7 +12,7 @@ from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
 from morrow.data.simulate import simulate
 from morrow.errors import InputError
-from morrow.files import PathLike
+from morrow.files import PathLike, marked
 from morrow.model import folder
 from morrow.model.model import Model
 from morrow.progress import notes
@@ -122,7 +122,8 @@ def adapt(
 
     model = _opened(model)
     if out is not None:
-        if Path(out).resolve() == model.predictor.network.reader.graph.folder:
+        there = marked(Path(out) / folder.MANIFEST, folder.FORMAT) or {}
+        if all(there.get(name) == model.manifest.get(name) for name in ("id", "adaptation")):
             raise InputError(f"{out} is the old model, which adapt leaves as it is. Give another --out.")
         folder.check_destination(Path(out))
     several = isinstance(labels, list | tuple) and not any(isinstance(each, Mapping) for each in labels)

@@ -42,6 +42,8 @@ class Backtest:
 
     def save(self, path: PathLike) -> None:
         tables = {"predictions.parquet": self.predictions, "stale.parquet": self.stale}
+        if self.summary["settings"].get("no_text"):
+            tables = {name: _without_text(table) for name, table in tables.items()}
         writers = {name: partial(table.to_parquet, index=False) for name, table in tables.items()}
         folder.write(Path(path), self.summary, "report.html", self.html(), writers)
 
@@ -90,6 +92,15 @@ class Demo:
     gate: dict[str, Any]  # a fresh model against the stale one
     model: Model
     examples: dict[str, dict[str, Any]]  # one text's prediction at each of some times
+
+
+def _without_text(table: "pd.DataFrame") -> "pd.DataFrame":
+    def bare(spans: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [{name: value for name, value in span.items() if name != "text"} for span in spans]
+
+    return table.assign(
+        **{name: table[name].map(bare, "ignore") for name in ("spans", "predicted_spans") if name in table}
+    )
 
 
 def _frame(lines: list[dict[str, Any]], index: str) -> "pd.DataFrame":

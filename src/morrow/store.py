@@ -38,7 +38,7 @@ def cache_entry(kind: str, name: str) -> Path:
     root = location()
     _join(root)
     (root / kind).mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         os.utime(root / kind / name)
     return root / kind / name
 

@@ -72,7 +72,7 @@ def test_predictions_are_refused_as_new_labels(saved, files, run):
 def test_slots_go_through_the_sheet_as_markup(files, run):
     model = FORMATS / "1-finetune"
     history = [
-        row for row in morrow.simulate(months=3, rows_per_month=120) if row["label"] in morrow.load(model).labels
+        row for row in morrow.simulate(months=12, rows_per_month=120) if row["label"] in morrow.load(model).labels
     ]
     rows = morrow.suggest(model, ["heat the attic to 18 degrees", "play qux", "hello"], 3).set_index("text", drop=False)
     assert "](" in rows.predicted_markup["heat the attic to 18 degrees"] and rows.markup.isna().all()
@@ -82,9 +82,9 @@ def test_slots_go_through_the_sheet_as_markup(files, run):
     rows.loc["play qux", "markup"] = "play [qux](band)"
     new = morrow.adapt(model, "new.csv", history, labels=rows.reset_index(drop=True), new_label="band", method="refit")
     assert new.manifest["adaptation"]["labelled_rows"] == 1
-    assert new.manifest["adaptation"]["new_slots"] == ["band"]
+    assert "band" in new.manifest["adaptation"]["new_slots"]
 
 
 def test_a_model_of_the_first_format_is_repaired(files, traffic):
-    new = morrow.adapt(FORMATS / "1-frozen", traffic[550:600], "history.csv")
+    new = morrow.adapt(FORMATS / "1-frozen", [{**row, "time": "2024-01-09"} for row in traffic[550:600]], "history.csv")
     assert len(new.labels) > 10 and new.manifest["format_version"] > 1

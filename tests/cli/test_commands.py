@@ -191,7 +191,13 @@ def test_help_imports_nothing_heavy(python):
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
 def test_a_file_predicted_in_parts_gives_what_the_whole_does(suffix, saved, traffic, tmp_path, run, monkeypatch):
     rows = [
-        {"text": row["text"], "time": row["time"], "extra": [None, 1, 2.5, "x"][place // 10]}
+        {
+            "text": row["text"],
+            "time": row["time"],
+            "meta": {},
+            "big": [2**53 + 1, 1.5][place // 20],
+            "extra": [None, 1, 2.5, "x"][place // 10],
+        }
         for place, row in enumerate(traffic[:40])
     ]
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -12,10 +12,8 @@ import morrow
 from morrow.model import folder
 
 encoder, place, kills = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-rows, options = (
-    morrow.simulate(months=2, rows_per_month=30),
-    {"encoder": encoder, "task": "label", "strategy": "pooled"},
-)
+rows = morrow.simulate(months=2, rows_per_month=30)
+options = {"encoder": encoder, "task": "label", "strategy": "pooled"}
 old = morrow.train(rows[:30], **options)
 works = [
     lambda: morrow.train(rows, out=place, **options),

@@ -33,7 +33,10 @@ def test_drift_shows_as_age_and_not_as_less_data(result):
     found = result.summary["staleness"]
     line = found["curve"][4]
     assert line["lag"] == 5 and line["verdict"] == "worse" and line["less_data"] < line["change"]["value"] / 2
-    assert f"every 2 months costs {50 * found['curve'][0]['change']['value']:.1f} points" in found["advice"]
+    assert (
+        f"every 6, {100 * sum(each['change']['value'] for each in found['curve'][:5]) / 6:.1f} points"
+        in found["advice"]
+    )
     assert found["random_split"]["change"]["value"] < 0
     oracle = result.stale.query("strategy == 'oracle-random-split'")
     assert sorted(oracle.row) == sorted(result.predictions.query("strategy == 'auto'").row)
@@ -89,7 +92,9 @@ def test_a_target_precision_holds_on_the_next_months(encoder, tmp_path):
     )
     assert all(each["label"] for each in model.predict(later, abstain=0))
     expected = model.manifest["expected"]
-    assert expected["forward"] and expected["low"] < model.evaluate(later)["scores"]["error"] < expected["high"]
+    assert (
+        expected["forward"] and expected["low"] < model.evaluate(later, abstain=0)["scores"]["error"] < expected["high"]
+    )
     with pytest.raises(morrow.InputError, match="the best was"):
         morrow.train(
             [{**row, "text": row["text"][:1]} for row in rows], encoder=encoder, task="label", target_precision=0.999

@@ -1,9 +1,10 @@
 """Which rows are most worth labelling: uncertain, new, varied, and none twice."""
 
-import re
 import unicodedata
+from collections import Counter
 
 import numpy as np
+import regex
 
 from morrow.adaptation.cached import outputs
 from morrow.data.corpus import Corpus
@@ -20,10 +21,13 @@ STEPS = 10
 
 def worth_labelling(rows: Corpus, known: set[str], seed: int) -> tuple[Corpus, np.ndarray]:
     """One row of each text that is not `known`, up to a limit; and how many copies each has."""
-    first, copies = _distinct(rows.texts)
-    unknown = np.flatnonzero([text not in known for text in rows.texts[first]])
-    some = np.sort(np.random.default_rng(seed).permutation(unknown)[:MOST_ROWS])
-    return rows.take(first[some]), copies[some]
+    passed, first, copies = set(map(_gist, known)), dict[str, int](), Counter[str]()
+    for row, gist in enumerate(map(_gist, rows.texts)):
+        if gist not in passed:
+            first.setdefault(gist, row)
+            copies[gist] += 1
+    some = np.sort(np.random.default_rng(seed).permutation(len(first))[:MOST_ROWS])
+    return rows.take(np.array(list(first.values()), int)[some]), np.array(list(copies.values()))[some]
 
 
 def suggested(
@@ -44,15 +48,10 @@ def suggested(
     return _varied(features.reading(rows, words=False).vectors, worth, wanted, seed)
 
 
-def _distinct(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of each text, apart from case, spacing, punctuation and the value of numbers; and its copies."""
-    keys = [
-        re.sub(r"\d+", "0", " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))) or text
-        for text in texts
-    ]
-    first: dict[str, int] = {}
-    owners = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
-    return np.unique(owners, return_counts=True)
+def _gist(text: str) -> str:
+    """A text apart from its case, spacing, punctuation and the value of its numbers."""
+    words = regex.findall(r"\w+|\p{Extended_Pictographic}", unicodedata.normalize("NFKC", text).casefold())
+    return regex.sub(r"\d+", "0", " ".join(words)) or text
 
 
 def _varied(vectors: np.ndarray, worth: np.ndarray, wanted: int, seed: int) -> np.ndarray:

@@ -76,8 +76,10 @@ def check(data: Data, as_json: AsJson = False, **options: Any) -> None:
 @taking(BACKTEST, flags.PAGES, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING, flags.CLUSTER)
 def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Score each way of training on the last periods, and write a report."""
-    _show("backtest", morrow.backtest(data, out=out, **options).summary, as_json)
-    note(f"The report is {out / 'report.html'}.")
+    result = morrow.backtest(data, out=out, **options)
+    _show("backtest", result.summary, as_json)
+    quoting = f" It quotes {count(len(result.mistakes), 'text')}; --no-text leaves them out." * bool(result.mistakes)
+    note(f"The report is {out / 'report.html'}.{quoting}")
 
 
 @app.command()
@@ -115,7 +117,7 @@ def predict(
 
 
 @app.command()
-@taking(COLUMNS, LABELS, SCORING)
+@taking(flags.ANSWERS, COLUMNS, LABELS, SCORING)
 def evaluate(
     model: ModelFolder,
     data: Data,

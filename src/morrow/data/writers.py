@@ -2,8 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,30 +36,38 @@ def write_parquet(parts: Iterable[Columns], path: Path) -> None:
         except (pa.ArrowException, OverflowError, UnicodeError):  # JSON can mix types in one column
             return as_texts(cells)
 
-    kinds: dict[str, Any] = {}
-    waiting: list[Path] = []
+    def waiting() -> Iterator[Any]:
+        for place in range(len(schemas)):
+            with pa.ipc.open_file(path.with_name(f"part{place}")) as file:
+                yield file.read_all()
+
+    def common_type(name: str) -> Any:
+        """Text, where no one type holds all the column's values in Parquet."""
+        try:
+            schema = pa.unify_schemas([pa.schema([each.field(name)]) for each in schemas], promote_options="permissive")
+            pq.write_table(schema.empty_table(), pa.BufferOutputStream())
+            for table in waiting() if any(each.field(name) != schema[0] for each in schemas) else ():
+                pa.array(table[name].to_pylist(), schema[0].type)
+        except pa.ArrowException:
+            return pa.string()
+        return schema[0].type
+
+    schemas: list[Any] = []
     for columns in parts:
         table = pa.table({name: array(cells) for name, cells in columns.items()})
-        waiting.append(path.with_name(f"part{len(waiting)}"))
-        with pa.ipc.new_file(waiting[-1], table.schema) as file:
+        with pa.ipc.new_file(path.with_name(f"part{len(schemas)}"), table.schema) as file:
             file.write(table)
-        for each in table.schema:
-            try:
-                both = [pa.schema([each.with_type(kinds.get(each.name, each.type))]), pa.schema([each])]
-                kinds[each.name] = pa.unify_schemas(both, promote_options="permissive")[0].type
-            except pa.ArrowException:
-                kinds[each.name] = pa.string()
+        schemas.append(table.schema)
+    kinds = {name: common_type(name) for name in schemas[0].names}
     with pq.ParquetWriter(path, pa.schema(kinds)) as writer:
-        for part in waiting:
-            with pa.ipc.open_file(part) as file:
-                table = file.read_all()
-            fitted = {
-                name: table[name]
-                if table[name].type == kind
-                else (as_texts if kind == pa.string() else partial(pa.array, type=kind))(table[name].to_pylist())
-                for name, kind in kinds.items()
-            }
-            writer.write(pa.table(fitted))
+        for table in waiting():
+            for place, (name, kind) in enumerate(kinds.items()):
+                if table[name].type != kind:
+                    cells = table[name].to_pylist()
+                    table = table.set_column(
+                        place, name, as_texts(cells) if kind == pa.string() else pa.array(cells, kind)
+                    )
+            writer.write(table)
 
 
 def _as_text(cell: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from morrow.data.corpus import Corpus, objects
+from morrow.data.corpus import Corpus, objects, present
 from morrow.data.label_map import load_label_map, translation
 from morrow.data.periods import NO_PERIOD
 from morrow.data.read import read_corpus
@@ -45,7 +45,7 @@ def evaluate(
     notes(rows.notes)
 
     names, metric = metric_names(rows), chosen_metric(settings.metric, rows)
-    new, *old = (_outcomes(each, rows) for each in models)
+    new, *old = (_outcomes(each, rows, settings) for each in models)
     if any(METRICS[metric].score(each) is None for each in (new, *old)):
         raise InputError(f"{METRICS[metric].title} is undefined on these rows. Give another --metric.")
     known = {_names(manifest, rows).get(name, name) for name in (*predictor.labels, *manifest["slots"])}
@@ -73,6 +73,13 @@ def evaluate(
         result.update(_gate(new, old[0], rows, metric, tolerance, settings.seed))
         result["against"] = {"model": models[1][1]["id"], "scores": scores(old[0], [metric, *names])}
     result["verdict"] = result["verdict"][0].upper() + result["verdict"][1:]
+    for who, model, each in zip(("The model", "The old model"), models, (new, *old), strict=False):
+        answered = each.take(each.labelled & present(each.predicted))
+        if model[0].labels and (silent := int(each.labelled.sum()) - len(answered)):
+            right = (
+                f", and {METRICS['accuracy'].score(answered):.1%} of its answers were right" if len(answered) else ""
+            )
+            result["verdict"] += f" {who} abstained on {count(silent, 'row')}, counted as errors{right}."
     if seen:
         result["verdict"] += " These rows are from periods used in training, so the score flatters."
     return result
@@ -86,7 +93,7 @@ def _unseen_if_any(rows: Corpus, models: Sequence[Scored], keep_all: bool) -> tu
         if calendar.dated:
             periods = calendar.periods(rows.times)
             seen |= np.isin(periods, [calendar.find(name, "") for name in manifest["periods"]])
-            known &= bool((periods != NO_PERIOD).all())
+            known &= bool((periods != NO_PERIOD).all()) and not manifest.get("adaptation", {}).get("undated")
         elif calendar.kind == rows.calendar.kind == "named":
             trained = [place for place, name in enumerate(rows.calendar.names) if name in manifest["periods"]]
             seen |= np.isin(rows.periods, trained)
@@ -111,9 +118,12 @@ def _names(manifest: Mapping[str, Any], rows: Corpus) -> dict[str, str]:
     return translation(manifest["settings"].get("label_map", {}), rows.label_map)
 
 
-def _outcomes(model: Scored, rows: Corpus) -> Outcomes:
-    """An older model's names are brought up to date with the label map."""
-    mapping, guesses = _names(model[1], rows), model[0].guess(rows)
+def _outcomes(model: Scored, rows: Corpus, settings: Settings) -> Outcomes:
+    """As the model answers, so an abstention is an error. An older model's names follow the label map."""
+    predictor, manifest = model
+    mapping, guesses = _names(manifest, rows), predictor.answering(settings).guess(rows)
+    threshold = manifest.get("threshold") if settings.abstain is None else settings.abstain
+    guesses.labels[guesses.confidences.round(6) < (threshold or 0)] = None
     spans = [
         [{**span, "label": name} for span in row if (name := mapping.get(span["label"], span["label"]))]
         for row in guesses.spans

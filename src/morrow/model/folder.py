@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -58,6 +59,8 @@ def check_destination(folder: Path) -> None:
         return
     if not marked(folder / MANIFEST, FORMAT):
         raise InputError(f"{folder} holds something that is not a model, so it was left alone. Give another --out.")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"{folder} is read-only, so it cannot be replaced. Give another --out.")
     if others := sorted(contents(folder) - {*_PARTS, QUICK, MANIFEST, CONFIG}):
         raise InputError(f"{folder} holds {listing(others)} beside a model. Move that out, or give another --out.")
 

@@ -84,10 +84,8 @@ class WordHead:
     def after(self, matrix: np.ndarray, offset: np.ndarray) -> "WordHead":
         """The head that first takes words through `words @ matrix + offset`."""
         matrix, offset = matrix.astype(np.float32), offset.astype(np.float32)
-        hidden_bias, bias = (
-            self.word_hidden_bias + offset @ self.word_hidden,
-            self.word_bias + offset @ self.word_weights,
-        )
+        hidden_bias = self.word_hidden_bias + offset @ self.word_hidden
+        bias = self.word_bias + offset @ self.word_weights
         return WordHead(matrix @ self.word_hidden, hidden_bias, self.word_output, matrix @ self.word_weights, bias)
 
     def mixed(self, matrix: np.ndarray) -> "WordHead":

@@ -9,6 +9,7 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 from morrow.data.times import parse_times
+from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
 from morrow.model.inputs import is_one_text, read_requests
@@ -59,6 +60,8 @@ class Model:
 
         `time` is for rows without a time of their own; without it they are from the target period.
         """
+        if options.get("target_precision") is not None:
+            raise InputError("target_precision sets a threshold in train. Here, give abstain.")
         settings = Settings.of(**options)
         rows = self.requests(data, time, settings)
         predictions = list(self.predictions(rows, settings))
@@ -68,7 +71,7 @@ class Model:
         """Probabilities [rows, labels], with the columns in the order of `labels`."""
         settings = Settings.of(**options)
         rows = self.requests(data, time, settings)
-        parts = (probabilities(each.logits) for _, each in self._answering(settings).chunks(rows))
+        parts = (probabilities(each.logits) for _, each in self.predictor.answering(settings).chunks(rows))
         return np.concatenate([np.zeros((0, len(self.labels))), *parts])
 
     def evaluate(self, data: Any, *, against: "Model | PathLike | None" = None, **options: Any) -> dict[str, Any]:
@@ -87,12 +90,9 @@ class Model:
     def predictions(self, rows: Corpus, settings: Settings) -> Iterator[dict[str, Any]]:
         """One record a row, with its id if the rows have one."""
         has_ids = "id" in rows.columns
-        for part, (logits, spans, _) in self._answering(settings).chunks(rows):
+        for part, (logits, spans, _) in self.predictor.answering(settings).chunks(rows):
             for row_id, text, row, found in zip(part.ids, part.texts, probabilities(logits), spans, strict=True):
                 yield {**({"id": row_id} if has_ids else {}), **self.record(text, row, found, settings.abstain)}
-
-    def _answering(self, settings: Settings) -> Predictor:
-        return replace(self.predictor, margin=None) if settings.exact else self.predictor
 
     def record(self, text: str, chances: np.ndarray, spans: list[dict], threshold: float | None = None) -> dict:
         """One prediction. It carries the model's id, by which it is known to be a guess.

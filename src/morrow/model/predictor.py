@@ -1,7 +1,7 @@
 """A network with its labels and its correction for time: the part of a model that computes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from morrow.encoders.graph import has_gpu
 from morrow.metrics.scores import Outcomes
 from morrow.model.network import Network, Output
 from morrow.progress import bar
+from morrow.settings import Settings
 
 CHUNK = 2048  # rows
 CHUNK_CHARACTERS = 1 << 18
@@ -63,6 +64,9 @@ class Predictor:
     def quick(self) -> Network | None:
         """The network in 8 bits, where that is both checked and faster."""
         return None if self.margin is None or has_gpu() else self.network.reading_with(self.network.reader.quick)
+
+    def answering(self, settings: Settings) -> "Predictor":
+        return replace(self, margin=None) if settings.exact else self
 
     def run(self, texts: Sequence[str], times: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Probabilities [texts, labels] and spans. A text without a time is from the target period."""

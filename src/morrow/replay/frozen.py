@@ -163,10 +163,8 @@ class FrozenReplay(Replay):
     def _split_evidence(self, target: int) -> Evidence | None:
         if not (parts := self._splits(target)):
             return None
-        rows, strengths = (
-            self.timeline.corpus.take(np.concatenate([places for places, _ in parts])),
-            self.strengths(POOLED, target),
-        )
+        rows = self.timeline.corpus.take(np.concatenate([places for places, _ in parts]))
+        strengths = self.strengths(POOLED, target)
         return Evidence.of(rows, Guesses.joined([scored.guesses(strengths) for _, scored in parts]))
 
 

@@ -53,11 +53,9 @@ def expected_score(evidence: Evidence, name: str, forward: bool = True) -> dict[
 def track_record(evidence: Evidence) -> list[dict[str, Any]]:
     """For each fold, the error rate that the confidences implied beside the real one."""
     known = evidence.outcomes.labelled & ~np.isnan(evidence.guesses.confidences)
-    rows, doubts, wrong = (
-        evidence.rows.take(known),
-        1 - evidence.guesses.confidences[known],
-        evidence.outcomes.wrong[known],
-    )
+    rows = evidence.rows.take(known)
+    doubts = 1 - evidence.guesses.confidences[known]
+    wrong = evidence.outcomes.wrong[known]
     return [
         {
             "period": rows.calendar.name(period),

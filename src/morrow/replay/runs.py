@@ -107,11 +107,9 @@ class Runs:
     def _held_out(self, strategy: str, student: Student) -> list[HeldOut]:
         """The validation rows: those of each earlier fold with the forecasts made for it, and then the rest."""
         lesson = student.lesson
-        rows, labels, count = (
-            lesson.validation.take(lesson.validation.label_codes >= 0),
-            lesson.rows.label_names,
-            len(lesson.plan.forecasts),
-        )
+        rows = lesson.validation.take(lesson.validation.label_codes >= 0)
+        labels = lesson.rows.label_names
+        count = len(lesson.plan.forecasts)
         if not (labels and len(rows)):
             return []
         seasons = lesson.situation.calendar.season(lesson.situation.calendar.place(rows.times, lesson.situation.target))

@@ -71,10 +71,8 @@ class Shots:
         if isinstance(self._replay, FrozenReplay):
             features, strengths = self._replay.features, self._replay.strengths(strategy, fold)
             situation, recipe = timeline.situation(fold), Recipe(strategy, strengths.tolist())
-            old, neutral = (
-                Learner(features, situation).predictor(STRATEGIES[strategy].plan(situation), strengths),
-                features,
-            )
+            old = Learner(features, situation).predictor(STRATEGIES[strategy].plan(situation), strengths)
+            neutral = features
         else:
             old, recipe = opened_up(self._replay.build(strategy, fold).predictor), Recipe.of(strategy, None)
             features = Features(old.network.reader, [past, timeline.rows(fold)])

@@ -82,10 +82,8 @@ class Staleness:
         for fold, places in scored.items():
             size = len(timeline.past(fold))
             splits[HALF].append((fold, np.sort(random.permutation(size)[: (size + 1) // 2]), places))
-        every, shuffled = (
-            np.arange(timeline.places(self._folds[-1])[-1] + 1),
-            random.permutation(np.concatenate(list(scored.values()))),
-        )
+        every = np.arange(timeline.places(self._folds[-1])[-1] + 1)
+        shuffled = random.permutation(np.concatenate(list(scored.values())))
         for side in np.array_split(shuffled, min(SIDES, len(shuffled))):
             splits[RANDOM].append((self._folds[-1], np.setdiff1d(every, side), np.sort(side)))
 
@@ -135,10 +133,8 @@ class Staleness:
         return curve
 
     def _advice(self, curve: list[dict[str, Any]]) -> str:
-        unit, sign = (
-            self._timeline.corpus.calendar.unit,
-            100 if METRICS[self._timeline.metric].lower_is_better else -100,
-        )
+        unit = self._timeline.corpus.calendar.unit
+        sign = 100 if METRICS[self._timeline.metric].lower_is_better else -100
         costs = {0: 0.0} | {line["lag"]: sign * line["change"]["value"] for line in curve}
         usual = _EACH.get(unit, f"every {unit}")
         if not curve:
@@ -150,6 +146,11 @@ class Staleness:
         if not known:
             line = next(line for line in curve if line["verdict"] == "worse")
             return f"A model {count(line['lag'], unit)} older costs {costs[line['lag']]:.1f} points."
-        first, *rest = [(every, np.mean([costs[lag] for lag in range(every)])) for every in known]
-        others = "".join(f", every {every} costs {cost:.1f}" for every, cost in rest)
-        return f"Against {usual}, retraining every {first[0]} {unit}s costs {first[1]:.1f} points{others}."
+        worse = min(line["lag"] for line in curve if line["verdict"] == "worse")
+        means = {every: np.mean([costs[lag] for lag in range(every)]) for every in known}
+        first, *rest = [
+            f"{mean:.1f} points" if every > worse and mean > 0 else "nothing beyond noise"
+            for every, mean in means.items()
+        ]
+        others = "".join(f"; every {every}, {cost}" for every, cost in zip(known[1:], rest, strict=True))
+        return f"Against {usual}, retraining every {known[0]} {unit}s costs {first}{others}."

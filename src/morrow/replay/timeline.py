@@ -11,7 +11,7 @@ from morrow.settings import Settings
 from morrow.strategies.base import Situation
 
 EARLIER_FOLDS = 6  # behind each calibration and each choice
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS, SAMPLE_CELLS = 2000, 120_000  # cells are rows times labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,11 @@ class Timeline:
     def sampled(self, period: int) -> np.ndarray:
         """The places, among a period's rows, of those on which stale models are scored."""
         size = len(self.places(period))
-        return np.sort(np.random.default_rng(self.settings.seed).permutation(size)[:SAMPLE_ROWS])
+        return np.sort(
+            np.random.default_rng(self.settings.seed).permutation(size)[
+                : min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(self.corpus.label_names), 1))
+            ]
+        )
 
     def sample(self, period: int) -> Corpus:
         return self.rows(period).take(self.sampled(period))

@@ -36,10 +36,8 @@ def around_zero(changes: Iterable[Mapping[str, float] | None]) -> Axis:
 
 def heat(matrix: Sequence[Mapping[str, Any]], columns: Sequence[str], lower_is_better: bool) -> list[dict[str, Any]]:
     """Each cell's shade, from 0 to 1, is how much worse it is than the best model for its period."""
-    sign, rows = (
-        1 if lower_is_better else -1,
-        [row for row in matrix if any(row["scores"].get(name) is not None for name in columns)],
-    )
+    sign = 1 if lower_is_better else -1
+    rows = [row for row in matrix if any(row["scores"].get(name) is not None for name in columns)]
     best = {
         name: min((sign * score for row in rows if (score := row["scores"].get(name)) is not None), default=0)
         for name in columns

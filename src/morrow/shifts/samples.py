@@ -1,10 +1,12 @@
 """The rows that are compared, and the random regroupings that tell a difference from chance."""
 
+from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 FALSE_ALARMS = 0.05
 TESTS = 4  # labels, words, meaning and unfamiliar groups share that rate equally
@@ -18,6 +20,9 @@ class Samples(NamedTuple, Generic[T]):
     before: T
     year_now: T
     year_before: T
+
+    def each(self, work: Callable[[T], U]) -> "Samples[U]":
+        return Samples(work(self.now), work(self.before), work(self.year_now), work(self.year_before))
 
 
 def seasonal_move(means: np.ndarray, apart: float) -> np.ndarray:

@@ -1,16 +1,20 @@
-"""Which rows have which words, in any script."""
+"""Rising and fading words, in any script."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import regex
 from scipy import sparse
 
 from morrow.encoders.words import UNSPACED
+from morrow.shifts.samples import Samples
+from morrow.shifts.shares import share_changes
 
 LEAST_ROWS = 5
+RATIO = 2  # by which a word's share must grow or shrink to be news
 _TERM = regex.compile(rf"(?V1)([{UNSPACED}][{UNSPACED}\p{{M}}ー]*)|[\w--[{UNSPACED}]]+|\p{{Extended_Pictographic}}")
 
 
@@ -25,11 +29,19 @@ def terms(text: str) -> set[str]:
     return found
 
 
-def common_terms(rows: Iterable[set[str]]) -> list[str]:
-    return sorted(term for term, size in Counter(term for row in rows for term in row).items() if size >= LEAST_ROWS)
+def word_changes(rows: Samples[list[set[str]]], groupings: np.ndarray, apart: float) -> list[dict[str, Any]]:
+    """The terms whose share has changed beyond chance, news first."""
+    sizes = Counter(term for row in (*rows.now, *rows.before) for term in row)
+    names = sorted(term for term, size in sizes.items() if size >= LEAST_ROWS)
+    lines = share_changes(rows.each(lambda each: membership(each, names)), names, groupings, apart)
+    for line in lines:
+        less, more = sorted([line["now"], line["before"]])
+        if line["status"] == "news" and more < RATIO * less:
+            line["status"] = "small"
+    return sorted((line for line in lines if line["status"] != "noise"), key=lambda line: line["status"] != "news")
 
 
-def membership(rows: Sequence[Iterable[str]], names: Sequence[str]) -> sparse.csr_array:
+def membership(rows: Sequence[Iterable[str]] | np.ndarray, names: Sequence[str]) -> sparse.csr_array:
     """[rows, names]."""
     place = {name: at for at, name in enumerate(names)}
     cells = np.array(

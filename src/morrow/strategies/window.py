@@ -2,7 +2,7 @@ from morrow.strategies.base import Plan, Situation, Strategy
 
 
 class Window(Strategy):
-    """Only the last `window` periods, or as many more as it takes to hold two labels."""
+    """Only the last `window` periods, or as many more as it takes to hold two labels and a span."""
 
     name = "window"
 
@@ -10,4 +10,5 @@ class Window(Strategy):
         ages, past = situation.ages, situation.past
         length = (situation.settings.window or situation.recent) + past.ends_in_stub
         last_seen = sorted(ages[past.label_codes == code].min() for code in range(len(past.label_names)))
-        return Plan((ages <= max([length - 1, *last_seen[:2]])).astype(float))
+        last_span = sorted(ages[[bool(spans) for spans in past.spans]])[:1]
+        return Plan((ages <= max([length - 1, *last_seen[:2], *last_span])).astype(float))

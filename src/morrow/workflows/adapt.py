@@ -1,8 +1,6 @@
 """`adapt`: a new model from an old one, the history, and new rows of which a few may have labels."""
 
-import difflib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,137 +8,81 @@ import numpy as np
 from morrow.adaptation import AUTO, KEEP, METHODS, require
 from morrow.adaptation.base import Case, Recipe
 from morrow.adaptation.carry import opened_up
+from morrow.adaptation.points import PointsMethod
 from morrow.data.corpus import Corpus
-from morrow.data.label_map import apply_label_map
 from morrow.data.select import history as learnable
 from morrow.data.select import require_labels
-from morrow.errors import InputError, count, listing, quote
+from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.learners.frozen.features import Features
 from morrow.metrics.scores import chosen_metric
 from morrow.model.model import Model
+from morrow.model.predictor import Predictor
 from morrow.model.quick import check_quick
 from morrow.progress import note, notes
 from morrow.replay.rehearsal import Decision, Quota, Rehearsals
 from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 from morrow.workflows import inputs
-from morrow.workflows.sheet import read_sheet
+from morrow.workflows.labelled import new_rows
 from morrow.workflows.train import provenance
+
+LEAST_HISTORY = 0.5  # of the rows that the model learned from
+MOST_MARKS = 100  # of labelled texts, by which a later repair can tell that it lacks them
 
 
 def adapt(model: Model, data: Any, past: Any, sheets: Sequence[Any], settings: Settings) -> Model:
     require(settings.method)
     history = learnable(inputs.in_calendar(inputs.read_rows(past, model, settings), model), settings)
-    if model.predictor.network.slots and not history.slot_names:
-        raise InputError(
-            f"{history.source} has no spans, and the model has slots. Give the history that it learned from."
-        )
-    if model.labels and not history.label_names:
-        raise InputError(f"{history.source} has no labels, and the model has. Give the history that it learned from.")
-    new = _new_rows(model, data, sheets, history, settings)
-    history = inputs.apart_from(history, new.take(new.annotated)) if new.annotated.any() else history
-    new, target = inputs.placed(new, history, model)
+    new = new_rows(model, data, sheets, history, settings)
+    _check_history(model, history, new, settings)
+    history, new, target = inputs.one_after_the_other(history, new, model)
     notes([*history.notes, *new.notes])
-    labelled = int(new.annotated.sum())
-    if settings.method != AUTO and METHODS[settings.method].needs_labels and not labelled:
-        raise InputError(f"{settings.method} needs labels on some new rows. Give --labels, or use another --method.")
+    require_labels(history)
     require_labels(history.followed_by(new))
+    labelled, named = int(new.annotated.sum()), METHODS.get(settings.method)
+    if named and named.needs_labels and not labelled:
+        raise InputError(f"{named.name} needs labels on some new rows. Give --labels, or use another --method.")
+    if named and labelled and not named.learns_labels:
+        note(f"{named.name} learns nothing from labels, so those of {count(labelled, 'row')} were not used.")
 
-    old, manifest = opened_up(model.predictor), model.manifest
-    recipe = Recipe.of(manifest["strategy"], manifest.get("strengths"))
+    old, recipe = opened_up(model.predictor), Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
     features = Features(old.network.reader, [history, new], executor(settings.ray))
     case = Case(old, recipe, features, history, new, target, settings)
-    metric = chosen_metric(settings.metric, history)
     decision = (
         _decide(case, model)
         if settings.method == AUTO
         else Decision(settings.method, f"Used {settings.method}, as asked.")
     )
-    learns = decision.method not in METHODS or METHODS[decision.method].learns_labels
-    if labelled and not learns and settings.method != AUTO:
-        note(f"{decision.method} learns nothing from labels, so those of {count(labelled, 'row')} were not used.")
     predictor = model.predictor if decision.method == KEEP else decision.carry_out(case)
-
-    facts = {
-        name: manifest.get(name)
-        for name in ("learner", "task", "backtest", "columns", "settings", "strategy", "strengths")
-    }
-    learned = provenance(history.followed_by(new), target)
-    if not learns:
-        learned |= {name: manifest[name] for name in ("rows", "periods", "trained_through")}
-    elif history.calendar.dated:
-        learned = {
-            **provenance(case.known, target),
-            "periods": manifest["periods"] | provenance(case.known, target)["periods"],
-        }
-    unseen = new.take(~new.annotated)
-    same = decision.method == KEEP
-    quick = manifest.get("quick") if same else None if settings.exact else check_quick(predictor, unseen)
-    adaptation = {
-        "from": model.id,
-        "method": decision.method,
-        "reason": decision.reason,
-        "metric": metric,
-        "comparison": list(decision.comparison),
-        "new_rows": len(new),
-        "labelled_rows": labelled,
-        "new_labels": sorted(set(predictor.labels) - set(model.labels)),
-        "new_slots": sorted(set(predictor.network.slots) - set(old.network.slots)),
-    }
-    kept = {name: manifest.get(name) if same else None for name in ("expected", "abstention")}
-    threshold = model.threshold if settings.abstain is None else settings.abstain
-    more = {
-        "record": manifest.get("record", []),
-        "threshold": threshold,
-        "quick": quick,
-        "notes": [*history.notes, *new.notes],
-    }
-    return Model.of(predictor, {**facts, **learned, **kept, **more, "adaptation": adaptation})
+    return Model.of(predictor, _facts(model, case, decision, predictor))
 
 
-def _new_rows(model: Model, data: Any, sheets: Sequence[Any], history: Corpus, settings: Settings) -> Corpus:
-    """A sheet's row takes the place of the new row with its text."""
-    new = inputs.with_text(inputs.read_rows(data, model, settings))
-    if "markup" in new.columns:  # among unlabelled texts, one without markup has not been looked at
-        new = new.showing(np.array([bool(spans) for spans in new.spans], bool) | (new.label_codes >= 0))
-    if not len(new):
-        raise InputError(f"{new.source} has no row with a text. Check --text-col.")
-    _refuse_unknown(new, model, history, settings)
-    for sheet in sheets:
-        rows = apply_label_map(
-            read_sheet(sheet, model, settings).narrowed(settings.task), history.label_map, report_unused=False
-        )
-        rows = rows.take(rows.annotated)
-        if not len(rows):
-            raise InputError(f"{rows.source} has no labels yet. Fill in its label column, or leave out --labels.")
-        _refuse_unknown(rows, model, history, settings)
-        place_of = {text.strip(): place for place, text in reversed(list(enumerate(new.texts)))}
-        places = np.array([place_of.get(text.strip(), -1) for text in rows.texts])
-        rows = replace(rows, times=np.where(places >= 0, new.times[places], rows.times))
-        new = new.take(~np.isin(np.arange(len(new)), places)).followed_by(rows)
-        new = new.noting(f"Read {count(len(rows), 'labelled row')} from {rows.source}.")
-    return new
-
-
-def _refuse_unknown(rows: Corpus, model: Model, history: Corpus, settings: Settings) -> None:
-    for kind, known, found in (
-        ("label", {*model.labels, *history.label_names}, [[label] if label else [] for label in rows.labels]),
-        (
-            "slot",
-            {*model.predictor.network.slots, *history.slot_names},
-            [[span.label for span in row or ()] for row in rows.spans],
-        ),
+def _check_history(model: Model, history: Corpus, new: Corpus, settings: Settings) -> None:
+    """A model keeps no rows, so whatever learns again knows only what it is given."""
+    remedy = "Give all the rows that it learned from, with any earlier sheets"
+    for kind, had, has in (
+        ("labels", model.labels, history.label_names),
+        ("slots", model.predictor.network.slots, history.slot_names),
     ):
-        for row, text, names in zip(rows.rows, rows.texts, found, strict=True):
-            if unknown := [name for name in names if name not in known and name not in settings.new_label]:
-                lowered = {name.casefold(): name for name in known}
-                near = [lowered[each] for each in difflib.get_close_matches(unknown[0].casefold(), lowered, 1)]
-                where, name = f"{rows.source}, row {row + 1} ({quote(text, 30)})", quote(unknown[0])
-                raise InputError(
-                    f"{where}: the model has no {kind} {name}. "
-                    f"Correct it{f' (to {listing(near)}?)' if near else ''}, or add it with --new-label {name}."
-                )
+        if had and not has:
+            raise InputError(f"{history.source} has no {kind}, and the model has. {remedy}.")
+    if settings.method != AUTO and not METHODS[settings.method].learns_labels:
+        return
+    had, earlier = model.manifest["rows"], model.manifest.get("adaptation", {})
+    if len(history) < LEAST_HISTORY * had:
+        raise InputError(
+            f"{history.source} has {count(len(history), 'labelled row')}, and the model learned from {had:,}. "
+            f"{remedy}, or train a new model on these."
+        )
+    given = {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])} if earlier else set()
+    if lacking := len(set(earlier.get("labelled_marks", ())) - given):
+        note(
+            f"An earlier repair used {count(lacking, 'labelled text')} that this one lacks. "
+            "Repeat --labels to keep what they taught."
+        )
+    elif len(history) + new.annotated.sum() < had:
+        note(f"The model learned from {had:,} rows, and the repair has only {len(history) + new.annotated.sum():,}.")
 
 
 def _decide(case: Case, model: Model) -> Decision:
@@ -150,14 +92,50 @@ def _decide(case: Case, model: Model) -> Decision:
         features = Features(
             inputs.neutral_reader(model, settings, history.has_spans), [history], executor(settings.ray)
         )
-    names = list(map(history.calendar.name, history.period_sizes))
-    through = model.manifest["trained_through"]
-    seen = [
-        period
-        for period, name in zip(history.period_sizes, names, strict=True)
-        if name == through or name in model.manifest["periods"]
-    ]
+    seen = [period for period in history.period_sizes if history.calendar.name(period) in model.manifest["periods"]]
     lag = int(history.periods[-1]) - seen[-1] if seen else 1
     return Rehearsals(Timeline(history, settings), features, case.recipe, lag).decide(
         Quota.of(case.labelled), case.has_new_names
+    )
+
+
+def _facts(model: Model, case: Case, decision: Decision, predictor: Predictor) -> dict[str, Any]:
+    old, settings, method, same = model.manifest, case.settings, METHODS.get(decision.method), decision.method == KEEP
+    facts = {
+        name: old.get(name) for name in ("learner", "task", "backtest", "columns", "settings", "strategy", "strengths")
+    }
+    facts |= provenance(case.known, case.target)
+    learns = method is None or method.learns_labels
+    if learns:
+        facts["periods"] = old["periods"] | facts["periods"]
+    else:
+        facts |= {name: old[name] for name in ("rows", "periods", "trained_through", *["target"] * same)}
+    unseen = case.new.take(~case.new.annotated)
+    marks = {inputs.text_mark(text) for text in case.labelled.texts if learns}
+    return (
+        facts
+        | {
+            **{name: old.get(name) if same else None for name in ("expected", "abstention")},
+            "record": []
+            if isinstance(method, PointsMethod)
+            else old.get("record", []),  # those heads are of another kind
+            "threshold": model.threshold if settings.abstain is None else settings.abstain,
+            "quick": None if settings.exact else old.get("quick") if same else check_quick(predictor, unseen),
+            "notes": [*case.history.notes, *case.new.notes],
+            "adaptation": {
+                "from": model.id,
+                "method": decision.method,
+                "reason": decision.reason,
+                "metric": chosen_metric(settings.metric, case.history),
+                "comparison": list(decision.comparison),
+                "new_rows": len(case.new),
+                "labelled_rows": len(case.labelled),
+                "labelled_marks": sorted(
+                    marks.union(() if learns else old.get("adaptation", {}).get("labelled_marks", ()))
+                )[:MOST_MARKS],
+                "undated": bool(learns and case.history.calendar.dated and np.isnat(case.labelled.times).any()),
+                "new_labels": sorted(set(predictor.labels) - set(model.labels)),
+                "new_slots": sorted(set(predictor.network.slots) - set(case.old.network.slots)),
+            },
+        }
     )

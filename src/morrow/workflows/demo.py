@@ -47,10 +47,8 @@ def demo(folder: Path, language: str, settings: Settings) -> Story:
     note(f"2. Looking for drift in {NEW_MONTH}, with a model from {STALE_UNTIL}.")
     stale = train(data, replace(brief, until=STALE_UNTIL))
     history = [row for row in rows if row["time"][:7] <= STALE_UNTIL]
-    month, later = (
-        [row for row in rows if row["time"][:7] == NEW_MONTH],
-        [row for row in rows if row["time"][:7] > NEW_MONTH],
-    )
+    month = [row for row in rows if row["time"][:7] == NEW_MONTH]
+    later = [row for row in rows if row["time"][:7] > NEW_MONTH]
     texts, own = [{"text": row["text"], "time": row["time"]} for row in month], settings_for(stale)
     drifted = drift(stale, texts, history, own)
     note(f"3. Repairing it from {LABELLED} suggested rows, with the simulation's own labels.")

@@ -26,7 +26,7 @@ from morrow.shifts.groups import LEAST_SHARE, unfamiliar_groups
 from morrow.shifts.meaning import meaning_shift
 from morrow.shifts.samples import FALSE_ALARMS, Samples, regroupings
 from morrow.shifts.shares import share_changes
-from morrow.shifts.words import common_terms, membership, terms
+from morrow.shifts.words import membership, terms, word_changes
 from morrow.strategies.base import Plan, Situation
 from morrow.workflows import inputs
 
@@ -34,58 +34,41 @@ FORMAT = "morrow-drift"
 LEAST_ROWS, ENOUGH_ROWS = 20, 100
 MOST_ROWS, MOST_HISTORY, STAND_IN_ROWS = 3000, 20_000, 4000
 MOST_WORDS, MOST_GROUPS, EXAMPLES = 20, 10, 5
-WORD_RATIO = 2  # by which a word's share must grow or shrink to be news
 
 
 def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, Any]:
     new = inputs.with_text(read_requests(data, settings, model.manifest, needs_times=True)[0])
     history = inputs.with_text(inputs.in_calendar(inputs.read_rows(past, model, settings).narrowed("label"), model))
-    history = inputs.apart_from(leave_out(history, history.periods == NO_PERIOD, "without a time"), new)
+    history = leave_out(history, history.periods == NO_PERIOD, "without a time")
+    if min(len(new), len(history)) >= LEAST_ROWS:
+        history, new, _ = inputs.one_after_the_other(history, new, model)
     for rows in (new, history):
         if len(rows) < LEAST_ROWS:
             raise InputError(
                 f"There is too little data: {rows.source} has {count(len(rows), 'row')} with a text, "
                 f"and a comparison needs {LEAST_ROWS}. Gather more rows."
             )
-    new, _ = inputs.placed(new, history, model)
     notes([*history.notes, *new.notes])
-    samples = Samples(*(_some(each, MOST_ROWS, settings.seed) for each in _samples(new, history)))
+    samples = _samples(new, history).each(lambda rows: _some(rows, MOST_ROWS, settings.seed))
     others = _some(history.take(~np.isin(history.rows, samples.before.rows)), MOST_HISTORY, settings.seed)
     features = Features(inputs.neutral_reader(model, settings), [*samples, others], executor(settings.ray))
-    vectors = Samples(*(features.vectors[features.places(each)] for each in samples))
-    groupings, guesses = (
-        regroupings(len(samples.now), len(samples.before), settings.seed),
-        _guesses(model, samples.now, features),
-    )
-
-    apart = float(
-        np.clip((samples.now.periods.mean() - samples.before.periods.mean()) / history.calendar.per_year, 0, 1)
-    )
+    vectors = samples.each(lambda rows: features.vectors[features.places(rows)])
+    guesses = _guesses(model, samples.now, features)
+    groupings = regroupings(len(samples.now), len(samples.before), settings.seed)
+    years = (samples.now.periods.mean() - samples.before.periods.mean()) / history.calendar.per_year
+    apart = float(np.clip(years, 0, 1))
 
     labels = []
     if model.labels:
-        predicted = _like_for_like(model, samples, others, features, settings)
-        names, own = (
-            sorted({label for each in predicted for label in each} | set(model.labels)),
-            Counter(guesses.labels),
-        )
-        lines = share_changes(
-            Samples(*(membership([[label] for label in each], names) for each in predicted)), names, groupings, apart
-        )
-        labels = [{**line, "predicted": own[line["name"]] / len(samples.now)} for line in lines]
-    found = Samples(*([terms(text) for text in each.texts] for each in samples))
-    names = common_terms([*found.now, *found.before])
-    words = [
-        line
-        for line in share_changes(Samples(*(membership(each, names) for each in found)), names, groupings, apart)
-        if line["status"] != "noise"
-    ]
-    for line in words:
-        if line["status"] == "news" and max(line["now"], line["before"]) < WORD_RATIO * min(
-            line["now"], line["before"]
-        ):
-            line["status"] = "small"
-    words.sort(key=lambda line: line["status"] != "news")
+        predicted = Samples(*_like_for_like(model, samples, others, features, settings))
+        names = sorted(set(model.labels).union(*predicted))
+        has, own = predicted.each(lambda each: membership(each[:, None], names)), Counter(guesses.labels)
+        labels = [
+            {**line, "predicted": own[line["name"]] / len(samples.now)}
+            for line in share_changes(has, names, groupings, apart)
+        ]
+    found = samples.each(lambda rows: [terms(text) for text in rows.texts])
+    words = word_changes(found, groupings, apart)
     old = np.vstack([vectors.before, features.vectors[features.places(others)]])
     groups = unfamiliar_groups(vectors.now, old, len(samples.before), settings.seed)[:MOST_GROUPS]
 
@@ -115,14 +98,11 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
 
 
 def _samples(new: Corpus, history: Corpus) -> Samples[Corpus]:
-    """Before is the latest periods of the history that hold enough rows, and are not later than the new ones."""
-    earlier = history.periods[history.periods <= new.periods.max()]
-    periods = np.sort(earlier if len(earlier) >= LEAST_ROWS else history.periods)
+    """Before is the latest periods of the history that hold enough rows."""
+    periods = np.sort(history.periods)
     first = periods[-max(LEAST_ROWS, min(ENOUGH_ROWS, len(new) // 2)) :][0]
-    before, year = (
-        history.take((history.periods >= first) & (history.periods <= periods[-1])),
-        history.calendar.per_year,
-    )
+    before = history.take(history.periods >= first)
+    year = history.calendar.per_year
     last_year = [
         history.take(np.isin(history.periods, each.periods - year) & (history.periods < first))
         for each in (new, before)
@@ -176,10 +156,8 @@ def _like_for_like(
 
 
 def _describe(members: np.ndarray, rows: Corpus, found: Samples[list[set[str]]], guesses: Guesses) -> dict[str, Any]:
-    inside, usual = (
-        Counter(term for row in members for term in found.now[row]),
-        Counter(term for row in found.before for term in row),
-    )
+    inside = Counter(term for row in members for term in found.now[row])
+    usual = Counter(term for row in found.before for term in row)
     telling = sorted(inside, key=lambda term: (3 * usual[term] / len(found.before) - inside[term] / len(members), term))
     return {
         "rows": len(members),
@@ -227,11 +205,9 @@ def _judged(result: dict[str, Any]) -> dict[str, Any]:
         ]
         return [phrase for present, phrase in found if present]
 
-    news, season, before = (
-        findings("news"),
-        findings("season"),
-        result["compared"]["before"]["periods"] or "the history",
-    )
+    news = findings("news")
+    season = findings("season")
+    before = result["compared"]["before"]["periods"] or "the history"
     if news:
         verdict = f"Drift: against {before}, the new rows have {'; '.join(news)}."
     elif season:

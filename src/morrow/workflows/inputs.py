@@ -1,14 +1,16 @@
 """What `drift`, `suggest` and `adapt` read beside a model: new rows and history, in the model's own terms."""
 
+import zlib
 from collections import Counter
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from morrow.data.corpus import Corpus
+from morrow.data.corpus import Corpus, codes
 from morrow.data.label_map import load_label_map
-from morrow.data.periods import NO_PERIOD
+from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.read import read_corpus
 from morrow.data.select import leave_out
 from morrow.encoders.prepared import pretrained_reader
@@ -32,7 +34,7 @@ INHERITED = (
     "half_life",
     "window",
 )
-CONTAINED = 0.9  # the share of the new rows in the history from which it is taken to hold them all
+CONTAINED, LEAST_RARE = 0.75, 5  # a history with this share of the new rows' rare texts, of so many, holds those rows
 
 
 def settings_for(model: Model, **options: Any) -> Settings:
@@ -41,9 +43,7 @@ def settings_for(model: Model, **options: Any) -> Settings:
     defaults = {name: own[name] for name in INHERITED if name in own}
     task = None if model.manifest["task"] == "both" else model.manifest["task"]
     settings = Settings.of(defaults=defaults, **options)
-    if settings.label_map not in (None, own.get("label_map")) and load_label_map(settings.label_map) != own.get(
-        "label_map", {}
-    ):
+    if load_label_map(settings.label_map) != own.get("label_map", {}):
         raise InputError("A model keeps the label map that it was trained with. To change it, train again.")
     period: Any = calendar.kind if calendar.dated else None
     return replace(settings, task=task, period=period, until=None, epochs=None)
@@ -60,7 +60,7 @@ def with_text(rows: Corpus) -> Corpus:
 
 
 def in_calendar(history: Corpus, model: Model) -> Corpus:
-    """A history whose periods are the model's. Named periods that the model has not seen follow its own."""
+    """A history whose periods are of the model's kind."""
     ours, theirs = model.predictor.calendar, history.calendar
     if ours.kind == "none":
         return replace(history, calendar=ours, periods=np.zeros(len(history), np.int64))
@@ -72,33 +72,65 @@ def in_calendar(history: Corpus, model: Model) -> Corpus:
     return history
 
 
-def placed(new: Corpus, history: Corpus, model: Model) -> tuple[Corpus, int]:
-    """The new rows in the history's periods, and the period that most are from.
+def one_after_the_other(history: Corpus, new: Corpus, model: Model) -> tuple[Corpus, Corpus, int]:
+    """A history that holds neither the new rows nor any later period; the new rows in its calendar; their period.
 
-    Without times they are from the period after the history, or from the model's target if that is later.
+    That is the period that most are from. Without times it is the next one, or the model's target if that is later.
     """
-    calendar = history.calendar
-    target = int(history.periods.max()) + 1
-    target = max(target, model.predictor.target) if calendar.dated else target
-    periods = calendar.place(new.times, NO_PERIOD)
-    if (periods != NO_PERIOD).any():
-        target = int(np.quantile(periods[periods != NO_PERIOD], 0.5, method="higher"))
-    return replace(new, calendar=calendar, periods=np.where(periods == NO_PERIOD, target, periods)), target
+    history, calendar = _apart_from(history, new), history.calendar
+    if calendar.kind == new.calendar.kind == "named":
+        calendar = Calendar("named", tuple(dict.fromkeys([*calendar.names, *new.calendar.names])))
+        places = np.r_[codes(new.calendar.names, calendar.names), NO_PERIOD]
+        periods = places[np.where(new.periods == NO_PERIOD, -1, new.periods)]
+    else:
+        periods = calendar.place(new.times, NO_PERIOD if calendar.kind != "none" else 0)
+    if (known := periods[periods != NO_PERIOD]).size:
+        target = int(np.quantile(known, 0.5, method="higher"))
+        if (history.periods <= known.max()).any():
+            history = leave_out(history, history.periods > known.max(), "of the history from after the new rows")
+    else:
+        target = max(int(history.periods.max()) + 1, model.predictor.target if calendar.dated else 0)
+    new = replace(new, calendar=calendar, periods=np.where(periods == NO_PERIOD, target, periods))
+    return replace(history, calendar=calendar), new, target
 
 
-def apart_from(history: Corpus, new: Corpus) -> Corpus:
-    """A log that has been given as the history may hold the new rows too."""
-    waiting, inside = Counter(zip(new.texts, new.times.tolist(), strict=True)), []
-    for key in zip(history.texts, history.times.tolist(), strict=True):
-        inside.append(waiting[key] > 0 and key[1] is not None)
-        waiting[key] -= inside[-1]
-    if CONTAINED * len(new) <= sum(inside) < len(history):
-        return leave_out(history, np.array(inside), "of the history that are among the new rows")
-    return history
+def _apart_from(history: Corpus, new: Corpus) -> Corpus:
+    """A log that is given as the history may hold the new rows too, which texts that are seen once give away.
+
+    Where times are exact, the same text at the same time is enough.
+    """
+    timed = not (np.isnat(new.times).all() or np.isnat(history.times).all())
+    ours, theirs = (
+        list(zip(rows.texts, rows.times.tolist() if timed else repeat(0), strict=False)) for rows in (new, history)
+    )
+    waiting, inside = Counter(ours), np.zeros(len(history), bool)
+    for place in np.argsort(history.periods, kind="stable")[::-1]:
+        if waiting[theirs[place]] > 0:
+            waiting[theirs[place]] -= 1
+            inside[place] = True
+    recent = history.periods >= np.sort(history.periods)[-len(new) :][0]
+    in_new, in_history = Counter(new.texts), Counter(history.texts)
+    rare = {text for text, size in in_new.items() if size == 1 and in_history[text] <= 1}
+    contained = len(rare) >= LEAST_RARE and len(
+        rare.intersection(history.texts[inside & (recent | timed)])
+    ) >= CONTAINED * len(rare)
+    if not (contained or (timed and 2 * len(np.unique(new.times)) > len(new))) or not inside.any():
+        return history
+    if inside.all():
+        raise InputError(f"Every row of {history.source} is among the new rows. Give --history the rows before them.")
+    return leave_out(history, inside, "of the history that are among the new rows")
+
+
+def text_mark(text: str) -> str:
+    """So short a hash that many texts share it."""
+    return f"{zlib.crc32(' '.join(text.split()).encode()) >> 8:06x}"
 
 
 def neutral_reader(model: Model, settings: Settings, words: bool = False) -> Reader:
     """An encoder that has learned nothing from the history, so that old and new rows are alike to it."""
     if model.manifest["learner"] == "frozen":
         return model.predictor.network.reader
-    return pretrained_reader(settings, words)
+    try:
+        return pretrained_reader(settings, words)
+    except InputError as error:
+        raise InputError(f"This needs the encoder that the model was fine-tuned from. {error}") from None

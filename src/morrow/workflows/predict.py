@@ -5,6 +5,7 @@ import json
 import mmap
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -27,8 +28,12 @@ def check_destination(out: Path, data: Path | None) -> None:
     """Nothing but earlier predictions is ever replaced."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
-    if data is not None and data.is_dir() and out.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"{out} is inside the data's folder, where it would be read as data. Give another --out.")
+    if data is not None and (
+        out.resolve().is_relative_to(data.resolve())
+        if data.is_dir()
+        else not data.exists() and fnmatch(str(out.resolve()), str(data.resolve()))
+    ):
+        raise InputError(f"{out} would be read as part of {data} the next time. Give another --out.")
     is_input = data is not None and data.exists() and out.exists() and out.samefile(data)
     if is_input or (out.exists() and not _holds_predictions(out)):
         what = "is the input" if is_input else "holds something other than predictions"

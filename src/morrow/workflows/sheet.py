@@ -27,7 +27,8 @@ def read_sheet(data: Any, model: Model, settings: Settings) -> Corpus:
     names = {plain(name): name for name in table.columns} if table else {}
     if table is None or "text" not in names or not names.keys() & {plain(sheets.MARK), MARKUP}:
         return read_rows(data, model, settings)
-    rows = to_corpus(table, Settings(text_col=("text",)), ["text", "label"], {"label": ["label"]}, marked_up=False)
+    hints = {"label": ["label"] if "label" in names else model.manifest["columns"].get("label", [])}
+    rows = to_corpus(table, Settings(text_col=("text",)), ["text", "label"], hints, marked_up=False)
     texts, spans = list(rows.texts), list(rows.spans)
     for row, cell in enumerate(table.columns.get(names.get(MARKUP, ""), ())):
         if not is_blank(cell):

@@ -36,6 +36,13 @@ def train(data: Any, settings: Settings) -> Model:
     replay.finish()
 
     past = timeline.past(target)
+    expected = expected_score(evidence, timeline.metric, forward is not None) if evidence else None
+    if expected and (later := target - settings.gap - 1 - int(past.periods[-1])) > 0:
+        expected = None
+        note(
+            f"The target is {count(later, past.calendar.unit)} past the next. "
+            "A backtest shows what age costs; no score is forecast."
+        )
     facts = {
         "learner": replay.learner,
         "task": past.task,
@@ -43,7 +50,7 @@ def train(data: Any, settings: Settings) -> Model:
         "strengths": built.strengths,
         **provenance(past, target),
         "backtest": {"metric": timeline.metric, **asdict(choice)},
-        "expected": expected_score(evidence, timeline.metric, forward is not None) if evidence else None,
+        "expected": expected,
         "record": track_record(forward) if forward else [],
         "threshold": threshold,
         "abstention": answered(evidence, threshold) if evidence and threshold is not None else None,

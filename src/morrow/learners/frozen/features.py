@@ -70,8 +70,6 @@ def _count(texts: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
     grams, starts = np.unique(np.concatenate([own for own, _ in parts])), np.concatenate(sizes).cumsum()
     for own, columns in parts:
         columns[:] = np.searchsorted(grams, own).astype(np.int32)[columns]
-    columns, starts = (
-        np.concatenate([each for _, each in parts]),
-        starts.astype(np.int32 if starts[-1] < 2**31 else int),
-    )
+    columns = np.concatenate([each for _, each in parts])
+    starts = starts.astype(np.int32 if starts[-1] < 2**31 else int)
     return grams, sparse.csr_array((np.concatenate(counts), columns, starts), shape=(len(texts), len(grams)))

@@ -124,11 +124,9 @@ def _add(rows: tuple, weights: tuple, row: int, steps: np.ndarray) -> None:
     """Add the row, times each step that is not zero, to that label's weights."""
     starts, columns, values, dense = rows
     sparse_weights, dense_weights = weights
-    at, own, vector = (
-        columns[starts[row] : starts[row + 1]],
-        values[starts[row] : starts[row + 1]],
-        dense[row],
-    )
+    at = columns[starts[row] : starts[row + 1]]
+    own = values[starts[row] : starts[row + 1]]
+    vector = dense[row]
     for k in range(len(steps)):
         step = steps[k]
         if step != 0:
