@@ -6,9 +6,11 @@ import shutil
 from dataclasses import fields
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import morrow
+from morrow.adaptation import METHODS
 from morrow.encoders import prepared
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
@@ -22,17 +24,30 @@ def blocks(page, language):
 
 @pytest.fixture
 def workplace(traffic_file, encoder, tmp_path, monkeypatch):
-    for name in ("tickets.csv", "new.csv"):
-        shutil.copy(traffic_file, tmp_path / name)
+    shutil.copy(traffic_file, tmp_path / "tickets.csv")
+    later = morrow.simulate(months=16, rows_per_month=50, seed=1)[-50:]
+    pd.DataFrame(later)[["text", "time"]].to_csv(tmp_path / "new.csv", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(prepared, "locate", lambda _: Path(encoder))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
-def test_commands(page, workplace, run):
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/routine.md", "docs/adapting.md"])
+def test_commands(page, workplace, run, monkeypatch):
+    served = []
+    monkeypatch.setattr("morrow.serve.run", lambda folder, **_: served.append(morrow.load(folder)))
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
-    statuses = [run(*words[1:])[0] for words in lines if words[0] == "morrow"]
-    assert set(statuses) == {0}
+    commands = [words[1:] for words in lines if words[0] == "morrow"]
+    for words in commands:
+        status, _, said = run(*words)
+        assert status in ((0, 1) if words[0] == "drift" else (0,)), said
+        if words[0] == "suggest":  # a person fills in the sheet
+            pd.read_csv(words[-1]).assign(label="PlayMusic").to_csv(words[-1], index=False)
+    assert commands and len(served) == sum(words[0] == "serve" for words in commands)
+
+
+def test_the_routine_in_python(workplace, capsys):
+    exec(blocks("docs/routine.md", "python")[0])
+    assert "Replayed with up to 1 label" in capsys.readouterr().out
 
 
 def test_python(workplace, capsys):
@@ -54,6 +69,10 @@ def test_the_three_forms_of_spans_agree(tmp_path):
 
 
 def test_every_setting_and_strategy_is_documented():
-    for page, names in [("reference", [each.name for each in fields(Settings)]), ("strategies", STRATEGIES)]:
+    for page, names in [
+        ("reference", [each.name for each in fields(Settings)]),
+        ("strategies", STRATEGIES),
+        ("adapting", METHODS),
+    ]:
         text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
         assert [name for name in names if f"`{name}`" not in text] == []

@@ -35,7 +35,7 @@ def class_shift(case: Case) -> LabelHead:
     """The discriminant with the moved means, less that with the old ones. Its labels are `refit`'s."""
     refit, sources = case.once(refitted), case.once(learner).sources
     design, size = sources.design, len(refit.labels)
-    before = label_means(design.rows.dense[:, 1:], design.labels, design.copies, len(design.names))
+    before = label_means(design.rows.dense, design.labels, design.copies, len(design.names))[:, 1:]
     before = before[codes(refit.labels, design.names)]
     truth, members = codes(case.sample.labels, refit.labels), GUESS_WEIGHT * case.once(refit_chances) ** 2
     members[truth >= 0] = np.eye(size)[truth[truth >= 0]]

@@ -40,6 +40,7 @@ def fit_join(source: Space, target: Space, size: int) -> Join:
     components into the target's shared basis. Each component so appears twice, and its sign cancels.
     """
     shared = principal(target.rows, size)
+    shared = shared._replace(matrix=np.pad(shared.matrix, [(0, 0), (0, size - shared.matrix.shape[1])]))
     bridge = source.axes.T @ target.axes
 
     def through(ours: Rows, theirs: Affine, centre: np.ndarray) -> Affine:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from morrow.errors import InputError
 
@@ -54,21 +53,20 @@ class Affine(NamedTuple):
 
 
 def principal(rows: Rows, size: int) -> Affine:
-    """The projection onto the first `size` principal components. Those that the rows cannot support are zero."""
+    """The projection onto the first `size` principal components. It is narrower if the rows support fewer."""
     mean, width = rows.mean(), rows.matrix.shape[1]
     if len(rows.which) < width:
-        _, values, directions = np.linalg.svd(rows.matrix[rows.which] - mean, full_matrices=False)
-        variances, components = values[:size] ** 2, directions[:size].T
+        centred = (rows.matrix[rows.which] - mean).astype(float)
+        variances, mixes = np.linalg.eigh(centred @ centred.T)
+        variances = variances[::-1][:size]
+        components = centred.T @ (mixes[:, ::-1][:, :size] / np.sqrt(variances.clip(1e-300)))
     else:
-        variances, components = eigh(
-            _scatter(rows, mean), subset_by_index=(max(width - size, 0), width - 1), check_finite=False
-        )
-        variances, components = variances[::-1], components[:, ::-1]
+        variances, components = np.linalg.eigh(_scatter(rows, mean))
+        variances, components = variances[::-1][:size], components[:, ::-1][:, :size]
     supported = min(len(rows.which) - 1, np.count_nonzero(variances > FLAT * variances[0]))
-    basis = np.zeros((width, size), rows.matrix.dtype)
-    basis[:, :supported] = components[:, :supported]
+    basis = components[:, :supported].astype(rows.matrix.dtype)
     # The largest entry of each component is positive, so that results repeat across linear algebra libraries.
-    return Affine(mean, basis * np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(size)]))
+    return Affine(mean, basis * np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(basis.shape[1])]))
 
 
 def _scatter(rows: Rows, mean: np.ndarray) -> np.ndarray:
@@ -78,4 +76,4 @@ def _scatter(rows: Rows, mean: np.ndarray) -> np.ndarray:
     for chunk in rows.chunks():
         chunk = chunk - mean if far else chunk
         scatter += chunk.T @ chunk
-    return scatter.astype(mean.dtype)
+    return scatter

@@ -11,10 +11,11 @@ import numpy as np
 from morrow.adaptation import KEEP, METHODS, REFIT, combined
 from morrow.adaptation.base import Case, Recipe
 from morrow.adaptation.carry import carried_over
-from morrow.adaptation.points import latest
+from morrow.adaptation.points import PointsMethod, latest
 from morrow.adaptation.refit import refitted
 from morrow.data.corpus import Corpus
 from morrow.errors import count
+from morrow.executor import Local
 from morrow.learners.calibration import HeldOut, calibrate
 from morrow.learners.frozen.features import Features
 from morrow.metrics.intervals import paired_changes
@@ -154,7 +155,12 @@ class Rehearsals:
         case = Case(
             self._old(stretch), self._recipe, self._features, self._history(stretch.first), new, stretch.last, settings
         )
-        guesses = {name: case.guess(METHODS[name].repair(case), rows) for name in names}
+        # Methods that need vectors alone share no work with the others, so the two kinds run side by side.
+        kinds = [[name for name in names if isinstance(METHODS[name], PointsMethod) == kind] for kind in (True, False)]
+        found = Local().map(
+            lambda own, kind: {name: own.guess(METHODS[name].repair(own), rows) for name in kind}, case, kinds
+        )
+        guesses = dict(sorted((pair for each in found for pair in each.items()), key=lambda pair: names.index(pair[0])))
         labels = case.once(refitted).labels
         return Played(
             rows,

@@ -72,7 +72,7 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
     old = np.vstack([vectors.before, features.vectors[features.places(others)]])
     groups = unfamiliar_groups(vectors.now, old, len(samples.before), settings.seed)[:MOST_GROUPS]
 
-    result = {
+    result: dict[str, Any] = {
         "format": FORMAT,
         "data": Path(new.source).name,
         "model": model.id,

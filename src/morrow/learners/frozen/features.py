@@ -12,7 +12,7 @@ from morrow.data.corpus import Corpus
 from morrow.encoders.cache import cached_vectors, cached_words
 from morrow.encoders.ngrams import count_ngrams
 from morrow.encoders.reader import Item, Reader, Reading
-from morrow.executor import Executor
+from morrow.executor import Executor, Local
 
 COUNTED_TOGETHER = 10_000  # texts
 
@@ -60,16 +60,16 @@ def _spoken(label: str) -> Item:
 
 def _count(texts: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
     """Hashes become small numbers a part at a time, to save memory."""
-    sizes, counts, parts = [np.zeros(1, np.int64)], [], []
-    for start in range(0, len(texts), COUNTED_TOGETHER):
-        counted = count_ngrams(texts[start : start + COUNTED_TOGETHER])
-        columns, grams = pd.factorize(counted.grams)
-        sizes.append(np.diff(counted.starts))
-        counts.append(counted.counts.clip(max=65535).astype(np.uint16))
-        parts.append((grams, columns.astype(np.int32)))
-    grams, starts = np.unique(np.concatenate([own for own, _ in parts])), np.concatenate(sizes).cumsum()
-    for own, columns in parts:
-        columns[:] = np.searchsorted(grams, own).astype(np.int32)[columns]
-    columns = np.concatenate([each for _, each in parts])
-    starts = starts.astype(np.int32 if starts[-1] < 2**31 else int)
-    return grams, sparse.csr_array((np.concatenate(counts), columns, starts), shape=(len(texts), len(grams)))
+    parts = Local().map(_count_some, texts, range(0, len(texts), COUNTED_TOGETHER))
+    sizes, counts, distinct, columns = zip(*parts, strict=True)
+    grams, starts = np.unique(np.concatenate(distinct)), np.concatenate([[0], *sizes]).cumsum()
+    for own, places in zip(distinct, columns, strict=True):
+        places[:] = np.searchsorted(grams, own).astype(np.int32)[places]
+    rows = (np.concatenate(counts), np.concatenate(columns), starts.astype(np.int32 if starts[-1] < 2**31 else int))
+    return grams, sparse.csr_array(rows, shape=(len(texts), len(grams)))
+
+
+def _count_some(texts: list[str], start: int) -> tuple[np.ndarray, ...]:
+    counted = count_ngrams(texts[start : start + COUNTED_TOGETHER])
+    columns, grams = pd.factorize(counted.grams)
+    return np.diff(counted.starts), counted.counts.clip(max=65535).astype(np.uint16), grams, columns.astype(np.int32)

@@ -1,7 +1,5 @@
 """The frozen learner on one past: the labels' stack and the spans' head, for any plan."""
 
-from functools import cached_property
-
 import numpy as np
 
 from morrow.learners.frozen.design import Design
@@ -18,11 +16,17 @@ from morrow.strategies.base import Plan, Situation
 class Learner:
     def __init__(self, features: Features, situation: Situation) -> None:
         self.features, self.situation = features, situation
+        self._sources: Sources | None = None  # not a cached_property, whose lock in Python 3.11 all folds would share
+        self._taggings: dict[bytes, Tagging | None] = {}
 
-    @cached_property
+    @property
     def sources(self) -> Sources:
-        past = self.situation.past
-        return Sources(Design(self.features, past.take(past.label_codes >= 0)), self.situation.settings.seed)
+        if self._sources is None:
+            past = self.situation.past
+            self._sources = Sources(
+                Design(self.features, past.take(past.label_codes >= 0)), self.situation.settings.seed
+            )
+        return self._sources
 
     def stack(self, plan: Plan) -> Stack | None:
         """None where no row with any weight has a label."""
@@ -30,7 +34,9 @@ class Learner:
         return Stack(self.sources, plan, self.situation) if usable else None
 
     def tagging(self, plan: Plan) -> Tagging | None:
-        return self._pooled_tagging if np.ptp(plan.weights) == 0 else self._tagging(plan.weights)
+        if (key := plan.weights.tobytes()) not in self._taggings:
+            self._taggings[key] = fit_tagging(self.features, self.situation.past, plan.weights, self.situation.settings)
+        return self._taggings[key]
 
     def predictor(self, plan: Plan, strengths: np.ndarray) -> Predictor:
         situation, stack = self.situation, self.stack(plan)
@@ -41,10 +47,3 @@ class Learner:
             labels, correction = [], situation.no_correction().of(np.zeros(0, int))
         network = FrozenNetwork(self.features.reader, head, self.tagging(plan))
         return Predictor(network, labels, correction, situation.calendar, situation.target)
-
-    @cached_property
-    def _pooled_tagging(self) -> Tagging | None:
-        return self._tagging(np.ones(len(self.situation.past)))
-
-    def _tagging(self, weights: np.ndarray) -> Tagging | None:
-        return fit_tagging(self.features, self.situation.past, weights, self.situation.settings)

@@ -60,8 +60,9 @@ class Stack:
     def __init__(self, fitter: Sources, plan: Plan, situation: Situation) -> None:
         self._fitter, self._plan, self._situation = fitter, plan, situation
         self._labelled = situation.past.label_codes >= 0
-        self._kept, self._own = fitter.fit(plan.weights[self._labelled])
-        self._companions = [fitter.margin(each.weights[self._labelled]) for each in plan.companions]
+        (self._kept, self._own), self._companions = fitter.fit_with(
+            plan.weights[self._labelled], [each.weights[self._labelled] for each in plan.companions]
+        )
         self.labels = [fitter.design.names[code] for code in self._kept]
 
     def scores(self, inputs: Inputs) -> np.ndarray:
