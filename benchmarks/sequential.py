@@ -20,7 +20,7 @@ from morrow.learners.frozen.spans import words_of
 from morrow.metrics.scores import METRICS, Outcomes
 from morrow.model.decoding import Chain, decode
 from morrow.model.predictor import Guesses
-from morrow.replay.rehearsal import Quota, few_labelled, halves
+from morrow.replay.labelling import Quota, few_labelled, halves
 from morrow.settings import Settings
 from morrow.workflows.setup import open_replay
 

@@ -96,7 +96,7 @@ class Settings:
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
     def __post_init__(self) -> None:
-        for each in fields(self):
+        for each in (each for each in fields(self) if getattr(self, each.name) is not each.default):
             value = _conform(each.name, getattr(self, each.name), each.type)
             low, high = each.metadata.get("range", (None, None))
             if low is not None and value is not None and not low <= value <= high:

@@ -9,7 +9,7 @@ import morrow
 from morrow.adaptation import METHODS
 from morrow.adaptation.carry import opened_up
 from morrow.adaptation.label_shift import estimate_shift
-from morrow.replay import rehearsal
+from morrow.replay import labelling
 
 ROWS = morrow.simulate(months=5, rows_per_month=120, drift=False)
 HISTORY, MONTH, TEST = ROWS[:360], ROWS[360:480], ROWS[480:]
@@ -117,7 +117,7 @@ def test_hidden_labels_and_the_scored_half_change_no_prediction(encoder):
 
     def predictions(relabelled):
         """The draw is made from the true labels, and only then are some rows' labels changed."""
-        truth, draw = morrow.read(ROWS).labels, rehearsal.few_labelled
+        truth, draw = morrow.read(ROWS).labels, labelling.few_labelled
         rows = [{**row, "label": "Other"} if place in relabelled else row for place, row in enumerate(ROWS)]
 
         def same_draw(own, quota, seed):
@@ -132,7 +132,7 @@ def test_hidden_labels_and_the_scored_half_change_no_prediction(encoder):
     alone = {place for text, place in first.items() if place >= 480 and sum(row["text"] == text for row in TEST) == 1}
     before, shown = predictions(set()), set()
     with pytest.MonkeyPatch.context() as patch:
-        draw = rehearsal.few_labelled
+        draw = labelling.few_labelled
         patch.setattr(
             "morrow.replay.shots.few_labelled",
             lambda *given: shown.update((new := draw(*given)).rows[new.annotated]) or new,

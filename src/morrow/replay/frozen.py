@@ -2,7 +2,6 @@
 
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -68,18 +67,14 @@ class FrozenReplay(Replay):
     ) -> None:
         compared = self.candidates(targets[0]) if AUTO in strategies else [POOLED]
         names = list(dict.fromkeys([*compared, *(name for name in strategies if name != AUTO)]))
-        wanted: dict[int, list[str]] = defaultdict(list)
+        wanted: dict[int, list[str]] = {}
         for these, those in ((compared, list(later)), (names, targets)):
-            for period in {fold for target in those for fold in self.earlier_folds(target)}.union(
-                those if scored else ()
-            ):
-                wanted[period] = these
-        tasks = [
-            Task(
-                period, these, compared if scored and period not in targets else these, later.get(period, ()), compared
-            )
-            for period, these in sorted(wanted.items(), reverse=True)
-        ]
+            earlier = [fold for target in those for fold in self.earlier_folds(target)]
+            wanted |= dict.fromkeys([*earlier, *(those if scored else ())], these)
+        tasks = []
+        for period, these in sorted(wanted.items(), reverse=True):
+            with_spans = compared if scored and period not in targets else these
+            tasks.append(Task(period, these, with_spans, later.get(period, ()), compared))
         for task, trials in zip(tasks, self._run("Replaying history", tasks), strict=True):
             self._trials.update({(name, task.period): trial for name, trial in trials.items()})
 
@@ -130,9 +125,8 @@ class FrozenReplay(Replay):
             for task in tasks
         ]
         with bar(title, sum(work)) as advance:
-            for share, trials in zip(
-                work, self.executor.map(run_task, (self.timeline, features), tasks, most=room), strict=True
-            ):
+            found = self.executor.map(run_task, (self.timeline, features), tasks, most=room)
+            for share, trials in zip(work, found, strict=True):
                 done.append(trials)
                 advance(share)
         return done

@@ -1,6 +1,5 @@
 """`adapt`'s `auto`: replays a few-label situation on the latest stretches of history, and takes what won."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,23 +21,12 @@ from morrow.metrics.intervals import paired_changes
 from morrow.metrics.scores import METRICS, Outcomes
 from morrow.model.predictor import Guesses, Predictor
 from morrow.progress import bar
+from morrow.replay.labelling import Quota, few_labelled, halves
 from morrow.replay.timeline import Timeline
 
 STRETCHES = 3
 MOST_HISTORY, MOST_HALF = 8000, 1500  # rows
 EVENNESS = (0.25, 0.0, 0.5)
-
-
-class Quota(NamedTuple):
-    """How rows get their labels: so many in all, and at most so many of one label, or else of one slot."""
-
-    total: float
-    each: float
-
-    @classmethod
-    def of(cls, labelled: Corpus) -> "Quota":
-        sizes = Counter(labelled.labels[labelled.label_codes >= 0])
-        return cls(len(labelled), max(sizes.values(), default=np.inf))
 
 
 class Stretch(NamedTuple):
@@ -64,23 +52,6 @@ class Played(NamedTuple):
     labels: list[str]  # of `refit`
     held_out: HeldOut | None
     rarity: np.ndarray
-
-
-def halves(rows: Corpus, seed: int) -> tuple[Corpus, Corpus]:
-    """The pool to label from, and the half that is scored."""
-    order = np.random.default_rng(seed).permutation(len(rows))
-    return rows.take(order[: len(rows) // 2]), rows.take(np.sort(order[len(rows) // 2 :]))
-
-
-def few_labelled(pool: Corpus, quota: Quota, seed: Sequence[int]) -> Corpus:
-    """The pool, with the labels and spans of all other rows hidden."""
-    shown, seen = np.zeros(len(pool), bool), Counter[str | None]()
-    for row in np.random.default_rng(seed).permutation(len(pool)):
-        names = {pool.labels[row]} if pool.label_names else {span.label for span in pool.spans[row] or ()} or {None}
-        if shown.sum() < quota.total and any(seen[name] < quota.each for name in names):
-            shown[row] = True
-            seen.update(names)
-    return pool.showing(shown)
 
 
 class Rehearsals:

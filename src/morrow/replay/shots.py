@@ -20,7 +20,8 @@ from morrow.metrics.scores import METRICS, Outcomes, metric_names, scores
 from morrow.progress import bar
 from morrow.replay.base import Replay
 from morrow.replay.frozen import FrozenReplay
-from morrow.replay.rehearsal import Decision, Quota, Rehearsals, few_labelled, halves
+from morrow.replay.labelling import Quota, few_labelled, halves
+from morrow.replay.rehearsal import Decision, Rehearsals
 from morrow.replay.table import tabulate
 from morrow.replay.timeline import Timeline
 from morrow.strategies import STRATEGIES

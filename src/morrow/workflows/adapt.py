@@ -20,7 +20,8 @@ from morrow.model.model import Model
 from morrow.model.predictor import Predictor
 from morrow.model.quick import check_quick
 from morrow.progress import note, notes
-from morrow.replay.rehearsal import Decision, Quota, Rehearsals
+from morrow.replay.labelling import Quota
+from morrow.replay.rehearsal import Decision, Rehearsals
 from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 from morrow.workflows import inputs

@@ -12,7 +12,7 @@ from morrow.adaptation.cached import outputs
 from morrow.data.corpus import Corpus, objects
 from morrow.data.periods import NO_PERIOD
 from morrow.data.select import leave_out
-from morrow.errors import InputError, count, listing
+from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.learners.frozen.features import Features
 from morrow.learners.frozen.learner import Learner
@@ -26,6 +26,7 @@ from morrow.shifts.groups import LEAST_SHARE, unfamiliar_groups
 from morrow.shifts.meaning import meaning_shift
 from morrow.shifts.samples import FALSE_ALARMS, Samples, regroupings
 from morrow.shifts.shares import share_changes
+from morrow.shifts.verdict import judged
 from morrow.shifts.words import membership, terms, word_changes
 from morrow.strategies.base import Plan, Situation
 from morrow.workflows import inputs
@@ -87,7 +88,7 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
         "error": _error(model, guesses),
         "notes": [*history.notes, *new.notes],
     }
-    result = _judged(result)
+    result = judged(result)
     if settings.no_text:
         result |= {
             "rising": [],
@@ -182,36 +183,3 @@ def _error(model: Model, guesses: Guesses) -> dict[str, Any] | None:
         else {"usual_miss": None, "worst_miss": None}
     )
     return {"estimate": float(1 - guesses.confidences.mean()), **past, "record": record}
-
-
-def _judged(result: dict[str, Any]) -> dict[str, Any]:
-    """The verdict quotes no text, so that it can go into a log."""
-
-    def findings(status: str) -> list[str]:
-        labels, groups, rising, fading = (
-            [each for each in result[part] if each["status"] == status]
-            for part in ("labels", "groups", "rising", "fading")
-        )
-        share = sum(each["share"] for each in groups)
-        found = [
-            (
-                groups,
-                f"{count(len(groups), 'group')} of unfamiliar texts ({share:.0%} of the rows)",
-            ),
-            (labels, f"a shift in {listing([each['name'] for each in labels], 3)}"),
-            (rising, count(len(rising), "rising word")),
-            (fading, count(len(fading), "fading word")),
-            (result["meaning"]["status"] == status, "a shift in overall meaning"),
-        ]
-        return [phrase for present, phrase in found if present]
-
-    news = findings("news")
-    season = findings("season")
-    before = result["compared"]["before"]["periods"] or "the history"
-    if news:
-        verdict = f"Drift: against {before}, the new rows have {'; '.join(news)}."
-    elif season:
-        verdict = f"No drift beyond the usual season. As a year before, the new rows have {'; '.join(season)}."
-    else:
-        verdict = f"No drift: the new rows differ from {before} by no more than chance or a small amount."
-    return {"drifted": bool(news), "verdict": verdict, **result}
