@@ -77,6 +77,7 @@ def run_task(shared: tuple[Timeline, Features], task: Task) -> dict[str, Trial]:
             scored[0], dict(zip(task.later, scored[1:], strict=False)), timing, time.perf_counter() - started
         )
         started = time.perf_counter()
+        del stack  # before the next is fitted
     return trials
 
 

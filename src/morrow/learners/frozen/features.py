@@ -72,4 +72,9 @@ def _count(texts: list[str]) -> tuple[np.ndarray, sparse.csr_array]:
 def _count_some(texts: list[str], start: int) -> tuple[np.ndarray, ...]:
     counted = count_ngrams(texts[start : start + COUNTED_TOGETHER])
     columns, grams = pd.factorize(counted.grams)
-    return np.diff(counted.starts), counted.counts.clip(max=65535).astype(np.uint16), grams, columns.astype(np.int32)
+    return (
+        np.diff(counted.starts),
+        counted.counts.astype(np.min_scalar_type(int(counted.counts.max(initial=0)))),
+        grams,
+        columns.astype(np.int32),
+    )

@@ -94,10 +94,13 @@ class Sources:
         masses = np.zeros((grams.shape[1], len(kept)), np.float32)
         add_by_label(grams.indptr, grams.indices, grams.data, labels, costs, masses)
         totals, usual = masses.sum(axis=0, dtype=float), masses @ np.ones(len(kept), np.float32) + np.float32(1e-6)
-        centroid = np.sqrt(masses) * (2 / np.sqrt(totals + 1e-9)).astype(np.float32)
+        centroid = np.sqrt(masses)  # these arrays are large, so they are changed in place
+        centroid *= (2 / np.sqrt(totals + 1e-9)).astype(np.float32)
         smoothing = max(BAYES_ROWS * totals.sum() / costs.sum(), 1e-6)
         masses *= (usual.sum() / smoothing / usual)[:, None].astype(np.float32)
-        bayes = (np.log1p(masses, out=masses) - np.log1p(totals / smoothing).astype(np.float32)) / 5
+        bayes = np.log1p(masses, out=masses)
+        bayes -= np.log1p(totals / smoothing).astype(np.float32)
+        bayes /= 5
 
         shares = np.log(np.bincount(labels, costs) + 1)[:, None] / BIAS_INPUT
         closed = [discriminant, (None, names), (centroid, nothing), (bayes, nothing), (None, shares - shares.mean())]
