@@ -46,7 +46,7 @@ def process(*words):
         said = errors.read().decode()
     if os.waitstatus_to_exitcode(status) > 1 or "Traceback" in said:
         raise RuntimeError(said)
-    return seconds, usage.ru_maxrss / 1e3, said.rstrip().rpartition("\n")[2]
+    return seconds, usage.ru_maxrss * 1024 / 1e6, said.rstrip().rpartition("\n")[2]
 
 
 def seconds(work, repeats=1):

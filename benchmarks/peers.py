@@ -104,14 +104,17 @@ def show(lines):
 if __name__ == "__main__":
     parser = arguments(__doc__, SETS)
     parser.add_argument("--not-english", nargs="+", default=["konstanz-reports"])
-    parser.add_argument("--epochs", type=int, default=4, help="of the fine-tuned model; 0 leaves it out")
+    parser.add_argument("--epochs", type=int, default=4, help="of the fine-tuned model")
+    parser.add_argument("--finetune", nargs="*", default=SETS, help="the sets on which to fine-tune it")
     args, lines, results = parser.parse_args(), [], {}
     for name in [*args.sets, CONTROL]:
         path = args.data / f"{name}.jsonl.gz"
         results[name] = stored(f"peers-{name}-morrow", partial(run_morrow, path))
         if name != CONTROL:
             encoder = rivals.MULTILINGUAL if name in args.not_english else rivals.ENGLISH
-            lines.append(compare(rivals.read(path), name, results[name], encoder, args.epochs))
+            lines.append(
+                compare(rivals.read(path), name, results[name], encoder, args.epochs * (name in args.finetune))
+            )
     show(lines)
     show([forecasts(name, result["summary"]) for name, result in results.items()])
     print(f"{CONTROL}: {results[CONTROL]['summary']['verdict']}")

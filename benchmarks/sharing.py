@@ -36,19 +36,25 @@ def loop_fold(replay, fold):
     return {"seconds": time.process_time() - started, "rows": len(rows), "wrong": wrong}
 
 
-def backtests(path, name):
+def backtests(path, name, looped):
+    """The loop may stop after the first few folds. Errors are on those, and Morrow's time is always for all."""
     replay = open_replay(path, Settings())
-    folds = [stored(f"sharing-{name}-{fold}", partial(loop_fold, replay, fold)) for fold in replay.timeline.folds()]
+    folds = [
+        stored(f"sharing-{name}-{fold}", partial(loop_fold, replay, fold)) for fold in replay.timeline.folds()[:looped]
+    ]
     started = time.process_time()
-    errors = 100 * morrow.backtest(path).strategies.error
-    ours, theirs, rows = (
-        time.process_time() - started,
-        *(sum(fold[part] for fold in folds) for part in ("seconds", "rows")),
-    )
-    loop = [100 * sum(fold["wrong"][each] for fold in folds) / rows for each in WEIGHTINGS]
+    result = morrow.backtest(path)
+    ours, theirs = time.process_time() - started, sum(fold["seconds"] for fold in folds)
+    table = result.predictions[
+        result.predictions.period.isin([line["period"] for line in result.summary["periods"][:looped]])
+    ]
+    errors = 100 * (table.label != table.predicted).groupby(table.strategy).mean()
+    loop = [
+        100 * sum(fold["wrong"][each] for fold in folds) / sum(fold["rows"] for fold in folds) for each in WEIGHTINGS
+    ]
     lines = [
-        ["scikit-learn", f"{theirs:.0f}", *np.round(loop, 1)],
-        ["Morrow", f"{ours:.0f}", *errors[WEIGHTINGS].round(1)],
+        [f"scikit-learn, {len(folds)} folds", f"{theirs:.0f}", *np.round(loop, 1)],
+        ["Morrow, all folds", f"{ours:.0f}", *errors[WEIGHTINGS].round(1)],
     ]
     print_table(["", "CPU seconds", *WEIGHTINGS], lines)
 
@@ -82,10 +88,11 @@ def repairs(path, folder):
 if __name__ == "__main__":
     parser = arguments(__doc__, ["reddit-seasonal"])
     parser.add_argument("--parts", nargs="+", default=["backtest", "adapt"])
+    parser.add_argument("--folds", type=int, default=6, help="that the loop runs")
     args = parser.parse_args()
     for name in args.sets:
         if "backtest" in args.parts:
-            backtests(args.data / f"{name}.jsonl.gz", name)
+            backtests(args.data / f"{name}.jsonl.gz", name, args.folds)
         if "adapt" in args.parts:
             with tempfile.TemporaryDirectory() as folder:
                 repairs(args.data / f"{name}.jsonl.gz", Path(folder))

@@ -75,7 +75,7 @@ def measure(rows, later, folder):
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["msha-injuries"])
-    parser.add_argument("--rows", type=int, nargs="+", default=[300, 2000], help="a sample of 12 months")
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 1200], help="a sample of 12 months")
     args, toy = parser.parse_args(), morrow.simulate(months=3, rows_per_month=40)
     model = morrow.train(toy, task="label")  # prepares the encoder and the solver, and imports what the twins need
     morrow.backtest(toy, task="label"), morrow.adapt(model, toy[80:], toy[:80]), morrow.suggest(model, toy, 2)

@@ -79,11 +79,7 @@ class Runs:
 
     def run(self, task: Task) -> dict[str, Trial]:
         timeline, trials = self.timeline, {}
-        past, rows = (
-            map(timeline.corpus.take, task.split)
-            if task.split
-            else (timeline.past(task.period), timeline.rows(task.period))
-        )
+        past, rows = timeline.sides(task.period, task.split)
         for strategy in task.strategies:
             started, trial = time.perf_counter(), {}
             lesson = self.lesson(strategy, Situation(past, task.period, timeline.settings))

@@ -42,6 +42,14 @@ class Timeline:
     def rows(self, *periods: int) -> Corpus:
         return self.corpus.take(np.concatenate([self.places(period) for period in periods]))
 
+    def sides(self, period: int, split: tuple[np.ndarray, np.ndarray] | None) -> tuple[Corpus, Corpus]:
+        """The rows to learn from and the rows to score: those at a split's places, or a period's past and itself."""
+        return (
+            (self.corpus.take(split[0]), self.corpus.take(split[1]))
+            if split
+            else (self.past(period), self.rows(period))
+        )
+
     def sampled(self, period: int) -> np.ndarray:
         """The places, among a period's rows, of those on which stale models are scored."""
         size = len(self.places(period))

@@ -54,11 +54,7 @@ class Trial(NamedTuple):
 
 def run_task(shared: tuple[Timeline, Features], task: Task) -> dict[str, Trial]:
     (timeline, features), started, trials = shared, time.perf_counter(), {}
-    past, rows = (
-        map(timeline.corpus.take, task.split)
-        if task.split
-        else (timeline.past(task.period), timeline.rows(task.period))
-    )
+    past, rows = timeline.sides(task.period, task.split)
     learner = Learner(features, Situation(past, task.period, timeline.settings))
     parts = [rows, *map(timeline.sample, task.later)]
     inputs = [learner.sources.design.inputs(each) for each in parts] if past.label_names else []
