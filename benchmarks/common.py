@@ -2,14 +2,19 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
+# A process's peak memory counts from its parent's, so a small one starts it.
+STARTER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL)
+print(status, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def arguments(description, sets=()):
@@ -37,16 +42,11 @@ def print_table(headings, lines):
 
 def process(*words):
     """The seconds and the peak megabytes of a Python process, and the last line that it wrote to stderr."""
-    with tempfile.TemporaryFile() as errors:
-        started = time.perf_counter()
-        child = subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        errors.seek(0)
-        said = errors.read().decode()
-    if os.waitstatus_to_exitcode(status) > 1 or "Traceback" in said:
-        raise RuntimeError(said)
-    return seconds, usage.ru_maxrss * 1024 / 1e6, said.rstrip().rpartition("\n")[2]
+    done = subprocess.run([sys.executable, "-S", "-c", STARTER, *map(str, words)], capture_output=True, text=True)
+    status, seconds, kibibytes = map(float, done.stdout.split())
+    if status not in (0, 1) or "Traceback" in done.stderr:
+        raise RuntimeError(done.stderr)
+    return seconds, kibibytes * 1024 / 1e6, done.stderr.rstrip().rpartition("\n")[2]
 
 
 def seconds(work, repeats=1):

@@ -24,7 +24,7 @@ def measure(rows, later, folder):
         folder / name for name in ("rows.jsonl", "new.jsonl", "sheet.jsonl", "model", "peer", "out")
     )
     later = later.assign(label=later.label.where(later.label.isin(rows.label)))
-    for path, own in [(data, rows), (new, later.drop(columns="label")), (sheet, later[:LABELLED])]:
+    for path, own in [(data, rows), (new, later.drop(columns="label")), (sheet, later.dropna()[:LABELLED])]:
         own.to_json(path, orient="records", lines=True)
     text = rows.text.iloc[0]
     jobs = {  # the command, its twin, and the peer
@@ -75,7 +75,7 @@ def measure(rows, later, folder):
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["msha-injuries"])
-    parser.add_argument("--rows", type=int, nargs="+", default=[200, 1200], help="a sample of 12 months")
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 1000], help="a sample of 12 months")
     args, toy = parser.parse_args(), morrow.simulate(months=3, rows_per_month=40)
     model = morrow.train(toy, task="label")  # prepares the encoder and the solver, and imports what the twins need
     morrow.backtest(toy, task="label"), morrow.adapt(model, toy[80:], toy[:80]), morrow.suggest(model, toy, 2)
