@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import select
 import signal
 import sys
 import time
@@ -11,13 +12,16 @@ from pathlib import Path
 import morrow
 from morrow.model import folder
 
+PATIENCE = 5  # seconds for a child to reach its save
+
 encoder, place, kills = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 rows = morrow.simulate(months=2, rows_per_month=30)
 options = {"encoder": encoder, "task": "label", "strategy": "pooled"}
 old = morrow.train(rows[:30], **options)
+base = morrow.train(rows[:30], seed=1, **options)
 works = [
     lambda: morrow.train(rows, out=place, **options),
-    lambda: morrow.adapt(old, rows[30:], rows, method="refit", out=place),
+    lambda: morrow.adapt(base, rows[30:], rows[:30], method="refit", out=place),
 ]
 names = {old.id: "old", **{work().id: "new" for work in works}}
 saving, write, spent = os.pipe(), folder.write, []
@@ -36,10 +40,12 @@ for kill in range(kills):
     old.save(place)
     os.read(saving[0], 1)
     if not (child := os.fork()):
-        works[kill % 2]()
-        os._exit(0)
+        try:
+            works[kill % 2]()
+        finally:
+            os._exit(0)
     if kill % 5:  # most kills come while the model is being written
-        os.read(saving[0], 1)
+        select.select([saving[0]], [], [], PATIENCE)
     time.sleep(draw.uniform(0, 3 * spent[-1]))
     os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)

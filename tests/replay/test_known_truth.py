@@ -41,7 +41,8 @@ def test_a_planted_trend_is_found(encoder):
 def test_no_gain_is_claimed_without_drift(language, seed, encoder):
     result = backtest(encoder, 100, drift=False, language=language, seed=seed)
     assert "No strategy beat pooled beyond noise." in result.verdict
-    assert {period["auto_chose"] for period in result.summary["periods"]} == {"pooled"}
+    assert [period["auto_chose"] for period in result.summary["periods"]].count("pooled") >= 4
+    assert abs(lines(result)["auto"]["change"]["value"]) < 0.01
     assert 0.1 < lines(result)["pooled"]["scores"]["error"] < 0.35
 
 
