@@ -70,7 +70,7 @@ def repairs(path, folder):
     )
     morrow.train(history, out=model)
     jobs = {"train": (["train", history], partial(morrow.train, history))}
-    for method in ("centroid", "label-shift", "refit", "class-shift", "subspace", "subspace-clustered", "auto"):
+    for method in ("centroid", "refit", "subspace", "auto"):
         jobs[method] = (
             ["adapt", model, new, "--history", history, "--method", method],
             partial(morrow.adapt, model, new, history, method=method),

@@ -122,8 +122,9 @@ def adapt(
 
     model = _opened(model)
     if out is not None:
-        there = marked(Path(out) / folder.MANIFEST, folder.FORMAT) or {}
-        if all(there.get(name) == model.manifest.get(name) for name in ("id", "adaptation")):
+        source, there = model.predictor.network.reader.graph.folder, marked(Path(out) / folder.MANIFEST, folder.FORMAT)
+        # A model that was not opened from a folder may have no other copy than the one there.
+        if Path(out).resolve() == source or (there == model.manifest and not (source / folder.MANIFEST).exists()):
             raise InputError(f"{out} is the old model, which adapt leaves as it is. Give another --out.")
         folder.check_destination(Path(out))
     several = isinstance(labels, list | tuple) and not any(isinstance(each, Mapping) for each in labels)

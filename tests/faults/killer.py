@@ -21,7 +21,7 @@ old = morrow.train(rows[:30], **options)
 base = morrow.train(rows[:30], seed=1, **options)
 works = [
     lambda: morrow.train(rows, out=place, **options),
-    lambda: morrow.adapt(base, rows[30:], rows[:30], method="refit", out=place),
+    lambda: morrow.adapt(base, rows[30:], rows, method="refit", out=place),
 ]
 names = {old.id: "old", **{work().id: "new" for work in works}}
 saving, write, spent = os.pipe(), folder.write, []
