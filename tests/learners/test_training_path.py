@@ -9,30 +9,13 @@ import pytest
 import tiny
 import torch
 import torchcrf
+from students import student_of
 
 import morrow
-from morrow.data.select import history
 from morrow.encoders.pretrained import open_network
-from morrow.encoders.source import locate
 from morrow.learners.finetune.batches import pack
-from morrow.learners.finetune.school import School
-from morrow.learners.finetune.stepper import Stepper, rate_share
-from morrow.replay.timeline import Timeline
-from morrow.settings import Settings
-from morrow.strategies import STRATEGIES
-
-CPU = torch.device("cpu")
-ROWS = morrow.simulate(months=14, rows_per_month=20)
-
-
-def student_of(encoder, strategy="pooled", rows=ROWS, **options):
-    settings = Settings(**{"encoder": encoder, "device": "cpu", "precision": "fp32", **options})
-    corpus = history(morrow.read(rows), settings)
-    situation = Timeline(corpus, settings).situation(int(corpus.periods[-1]) + 1)
-    school = School(locate(settings.encoder), settings, "semer")
-    student = school.enrol(school.lesson(situation, STRATEGIES[strategy].plan(situation)))
-    student.network.eval()
-    return student, settings
+from morrow.learners.finetune.stepper import CHECK_STEPS, Stepper, rate_share
+from morrow.learners.finetune.training import train
 
 
 def gradients(loss, module):
@@ -60,15 +43,16 @@ def plain_loss(network, examples):
     return (losses * torch.tensor([each.weight for each in examples])).mean()
 
 
+@pytest.mark.parametrize("rounded", [False, True])
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, tmp_path):
+def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, rounded, tmp_path):
     student, settings = student_of(tiny.encoder(tmp_path, architecture), "weight-both", weight=5)
     tuned, examples = student.network, student.lesson.examples[0][-24:]
     for parameter in tuned.crf.parameters():
         torch.nn.init.normal_(parameter)
     plain, table = copy.deepcopy(tuned), tuned.encoder.get_input_embeddings()
     plain.encoder.set_input_embeddings(open_network(tmp_path).get_input_embeddings())
-    batch = pack(examples, CPU)
+    batch = pack(examples, rounded)
     assert 1 < len(batch.ids) < len(examples) and len(table.rows) < len(table.whole)
 
     ours, theirs = Stepper(tuned, settings, 1).loss(batch), plain_loss(plain, examples)
@@ -94,8 +78,16 @@ def test_empty_short_and_long_texts_give_a_finite_loss(precision, encoder):
     student, settings = student_of(
         encoder, rows=[{"text": text, "label": text[0]} for text in texts], precision=precision
     )
-    loss = Stepper(student.network, settings, 1).loss(pack(student.lesson.examples[0], CPU))
+    loss = Stepper(student.network, settings, 1).loss(pack(student.lesson.examples[0]))
     assert all(torch.isfinite(each).all() for each in [loss, *gradients(loss, student.network).values()])
+
+
+def test_divergence_is_refused_though_the_epoch_is_short(encoder, tmp_path):
+    student, _ = student_of(encoder, epochs=1)
+    assert student.lesson.steps_per_epoch < CHECK_STEPS
+    student.network.intent[0].bias.data.fill_(math.nan)
+    with pytest.raises(morrow.InputError, match="diverged"):
+        train(student, "semer", tmp_path / "run.pt", lambda share: None)
 
 
 @pytest.mark.parametrize("weight", [2, 5])
@@ -103,16 +95,17 @@ def test_empty_short_and_long_texts_give_a_finite_loss(precision, encoder):
 def test_weights_reach_both_losses(silenced, weight, encoder):
     student, settings = student_of(encoder, "weight-previous", weight=weight, **{silenced: 0})
     (old, *_, new), stepper = student.lesson.examples[0], Stepper(student.network, settings, 1)
-    heavy, light = (stepper.loss(pack([each], CPU)).item() for each in (new, new._replace(weight=old.weight)))
+    heavy, light = (stepper.loss(pack([each])).item() for each in (new, new._replace(weight=old.weight)))
     assert light > 0
     assert heavy == pytest.approx(weight * light, rel=1e-5)
 
 
 def test_reversal_flips_the_encoders_gradient_and_not_the_heads(encoder):
     student, settings = student_of(encoder, "month-invariant", intent_weight=0, slot_weight=0)
-    network, batch = student.network, pack(student.lesson.examples[0][::9], CPU)
+    network, batch = student.network, pack(student.lesson.examples[0][::9])
     stepper = Stepper(network, settings, 10, student.lesson.plan.auxiliary)
     stepper.done = 10
+    stepper.follow_schedule()
     flipped, straight = gradients(stepper.loss(batch), network), gradients(stepper.month_loss(batch), network)
     assert {name.partition(".")[0] for name, each in straight.items() if each.any()} == {"encoder", "month"}
     for name, each in straight.items():

@@ -32,13 +32,16 @@ class Batch(NamedTuple):
     positions: Tensor  # [rows, pieces], from 0 in each example
     owners: Tensor  # [rows, pieces], the example; -1 for filling
     pieces: Tensor  # [examples, longest], places in the flattened rows; a short example repeats its last
-    heads: Tensor  # [words], places in the flattened rows, example after example
+    heads: Tensor  # [examples, most words], places in the flattened rows
     tags: Tensor  # [examples, most words]
     lengths: Tensor  # [examples], tagged words
     labels: Tensor
     moments: Tensor
     weights: Tensor
     shares: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(each.to(device) for each in self))
 
 
 def windows_of(
@@ -55,32 +58,44 @@ def windows_of(
     return examples
 
 
-def pack(examples: Sequence[Example], device: torch.device) -> Batch:
-    """The longest example goes into the emptiest row, so that rows end up all but equal."""
+def _round_up(size: int, digits: int) -> int:
+    """To so many leading binary digits, and to a multiple of 8, which GPU kernels want."""
+    unit = max(8, 1 << max(0, size.bit_length() - digits))
+    return -(-size // unit) * unit
+
+
+def pack(examples: Sequence[Example], rounded: bool = False) -> Batch:
+    """The longest example goes into the emptiest row, so that rows end up all but equal.
+
+    `rounded` pads to one of a few shapes, in which those of `ids` and `pieces` settle all the others.
+    """
     sizes = np.array([len(example.ids) for example in examples])
     loads = [(0, row) for row in range(max(1, sizes.sum() // max(ROW_PIECES, sizes.max())))]
     rows, offsets = np.zeros_like(sizes), np.zeros_like(sizes)
     for place in np.argsort(-sizes, kind="stable"):
         offsets[place], rows[place] = loads[0]
         heapq.heapreplace(loads, (offsets[place] + sizes[place], rows[place]))
-    shape = (len(loads), max(loads)[0])
-    starts = rows * shape[1] + offsets
+    lengths = np.array([len(example.tags) for example in examples])
+    width, longest, words = int(max(loads)[0]), int(sizes.max()), max(1, lengths.max())
+    if rounded:
+        width, longest = _round_up(width, 3), _round_up(longest, 2)
+        words = longest
+    shape, starts = (len(loads), width), rows * width + offsets
 
     ids, positions, owners = (np.full(shape[0] * shape[1], fill) for fill in (0, 0, -1))
-    lengths = np.array([len(example.tags) for example in examples])
-    tags, heads = np.zeros((len(examples), max(1, lengths.max())), np.int64), []
+    heads, tags = np.zeros((2, len(examples), words), np.int64)
     for place, (example, start, size) in enumerate(zip(examples, starts.tolist(), sizes.tolist(), strict=True)):
         own = slice(start, start + size)
         ids[own], positions[own], owners[own] = example.ids, np.arange(size), place
         tags[place, : len(example.tags)] = example.tags
-        heads += [start + head for head in example.heads[: len(example.tags)]]
+        heads[place, : len(example.tags)] = example.heads[: len(example.tags)]
     arrays = [
         *(each.reshape(shape) for each in (ids, positions, owners)),
-        starts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1),
-        np.array(heads, np.int64),
+        starts[:, None] + np.minimum(np.arange(longest), sizes[:, None] - 1),
+        starts[:, None] + heads,
         tags,
         lengths,
         *(np.array([getattr(each, name) for each in examples], np.int64) for name in ("label", "moment")),
         *(np.array([getattr(each, name) for each in examples], np.float32) for name in ("weight", "share")),
     ]
-    return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+    return Batch(*map(torch.from_numpy, arrays))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from morrow.encoders.pretrained import first_position
@@ -24,7 +23,7 @@ def decoder(inputs: int, width: int, outputs: int, dropout: float) -> nn.Sequent
     return nn.Sequential(*layers, nn.Linear(width, max(outputs, 1)))
 
 
-def reversed_gradient(vectors: Tensor, strength: float) -> Tensor:
+def reversed_gradient(vectors: Tensor, strength: Tensor) -> Tensor:
     """The same values, with their gradient times `-strength` (Ganin and Lempitsky, 2015)."""
     return vectors.detach() - strength * (vectors - vectors.detach())
 
@@ -71,9 +70,7 @@ class JointNetwork(nn.Module):
         """The CRF sees one position a word: the word's first piece."""
         if not self.slots:
             return states.new_zeros(())
-        scores = self.slot(states.index_select(0, batch.heads)).float()
-        real = torch.arange(batch.tags.shape[1], device=scores.device) < batch.lengths[:, None]
-        emissions = scores.new_zeros(*real.shape, scores.shape[1]).masked_scatter(real[:, :, None], scores)
+        emissions = nn.functional.embedding(batch.heads, self.slot(states).float())
         return (self.crf(emissions, batch.tags, batch.lengths) * batch.weights).mean()
 
     def month_loss(self, sentences: Tensor, batch: Batch) -> Tensor:

@@ -1,31 +1,24 @@
 """One optimisation step: the losses, the optimiser and its schedule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from morrow.errors import InputError
+from morrow.learners.finetune import hardware
 from morrow.learners.finetune.batches import Batch, Example, pack
+from morrow.learners.finetune.dropout import QuickDropout
+from morrow.learners.finetune.graphs import Graphs
 from morrow.learners.finetune.network import JointNetwork, reversed_gradient
 from morrow.settings import Settings
 
 CLIP = 1.0  # the gradient's greatest length
-
-
-def pick_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda was asked for, and PyTorch finds no GPU. Use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bf16. Where it is only emulated, it is far slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+CHECK_STEPS = 32  # between looks for divergence, each of which waits for a GPU to catch up
+HEAP_BYTES = 1 << 24  # glibc keeps a tensor below this size on its heap
 
 
 def rate_share(schedule: str, step: int, steps: int, warmup: float) -> float:
@@ -36,6 +29,18 @@ def rate_share(schedule: str, step: int, steps: int, warmup: float) -> float:
     return math.sqrt(peak / step) if schedule == "noam" else max(0.0, (steps + 1 - step) / (steps + 1 - peak))
 
 
+def _compiled(encode: Callable[[Batch], Any]) -> Callable[[Batch], Any]:
+    """Compiled once for batches of any shape. `dynamic=True` would also make its constants inputs from the host."""
+    fused = torch.compile(encode)
+
+    def run(batch: Batch) -> Any:
+        for tensor in batch:
+            torch._dynamo.maybe_mark_dynamic(tensor, list(range(tensor.ndim)))
+        return fused(batch)
+
+    return run
+
+
 class Stepper:
     """`auxiliary` is `task` for alternating steps on the month, `invariant` for gradient reversal, or None."""
 
@@ -43,9 +48,12 @@ class Stepper:
         self, network: JointNetwork, settings: Settings, steps: int, auxiliary: str | None = None, pace: float = 1.0
     ) -> None:
         self.network, self.settings, self.steps, self.auxiliary = network, settings, steps, auxiliary
-        self.device = next(network.parameters()).device
-        self.bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(self.device))
+        self.device = device = next(network.parameters()).device
+        self.bf16 = settings.precision == "bf16" or (settings.precision == "auto" and hardware.has_bf16(device))
         self.done = 0
+        self._graphs = Graphs(device) if hardware.is_gpu(device) else None
+        self._encode = _compiled(network.encode) if hardware.repays_compiling(device, steps) else network.encode
+        self._reversal, self._lengths = torch.zeros((), device=device), torch.zeros((), device=device)
         # Narrow encoders want a higher rate: 7e-5 at BERT-base's width, about 1.7e-4 at half of it.
         rate = settings.learning_rate or 7e-5 * (768 / network.encoder.config.hidden_size) ** 1.25
         groups: dict[tuple[float, float], list[Tensor]] = {}
@@ -54,43 +62,74 @@ class Stepper:
             decays = parameter.ndim > 1 and "embeddings" not in name and not name.startswith("crf.")
             groups.setdefault((peak, settings.weight_decay * decays), []).append(parameter)
         self.optimiser = torch.optim.AdamW(
-            [{"params": each, "peak": peak, "weight_decay": decay} for (peak, decay), each in groups.items()],
+            [
+                {"params": each, "peak": peak, "weight_decay": decay, "lr": torch.zeros((), device=device)}
+                for (peak, decay), each in groups.items()
+            ],
             fused=True,
+            capturable=self._graphs is not None,
         )
+
+    def resume(self, optimiser: dict[str, Any]) -> None:
+        """Take a saved optimiser's moments, and keep these settings, which suit this device."""
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": optimiser["state"]})
 
     def step(self, examples: Sequence[Example], for_month: Sequence[Example] = ()) -> None:
         """A step on the main task; under `task`, then one on the month of other examples."""
+        self.follow_schedule()
+        self._learn(self.loss, examples)
+        if self.auxiliary == "task":
+            self._learn(self.month_loss, for_month)
+        self.done += 1
+        if self.done % CHECK_STEPS == 0:
+            self.check()
+
+    def follow_schedule(self) -> None:
         share = rate_share(self.settings.schedule, self.done, self.steps, self.settings.warmup)
         for group in self.optimiser.param_groups:
-            group["lr"] = share * group["peak"]
-        self._descend(self.loss(pack(examples, self.device)))
-        if self.auxiliary == "task":
-            self._descend(self.month_loss(pack(for_month, self.device)))
-        self.done += 1
+            group["lr"].fill_(share * group["peak"])
+        self._reversal.fill_(math.tanh(5 * self.done / self.steps))  # Ganin and Lempitsky's ramp from 0 to 1
+
+    def check(self) -> None:
+        """Refuse to go on if any gradient so far was not finite."""
+        if not self._lengths.isfinite():
+            raise InputError("Training diverged. Give a lower --learning-rate.")
 
     def loss(self, batch: Batch) -> Tensor:
         network, settings = self.network, self.settings
-        with self._autocast():
-            states, sentences = network.encode(batch)
+        with self._forward():
+            states, sentences = self._encode(batch)
             loss = settings.intent_weight * network.intent_loss(sentences, batch)
             loss = loss + settings.slot_weight * network.slot_loss(states, batch)
             if self.auxiliary == "invariant":
-                strength = math.tanh(5 * self.done / self.steps)  # Ganin and Lempitsky's ramp from 0 to 1
-                loss = loss + settings.month_weight * network.month_loss(reversed_gradient(sentences, strength), batch)
+                flipped = reversed_gradient(sentences, self._reversal)
+                loss = loss + settings.month_weight * network.month_loss(flipped, batch)
         return loss
 
     def month_loss(self, batch: Batch) -> Tensor:
-        with self._autocast():
-            return self.settings.month_weight * self.network.month_loss(self.network.encode(batch)[1], batch)
+        with self._forward():
+            return self.settings.month_weight * self.network.month_loss(self._encode(batch)[1], batch)
 
-    def _autocast(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    @contextmanager
+    def _forward(self) -> Iterator[None]:
+        """A graph must cast the weights anew in each step, so casts are not cached."""
+        precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+        with precision, nullcontext() if self._graphs else QuickDropout():
+            yield
+
+    def _learn(self, loss: Callable[[Batch], Tensor], examples: Sequence[Example]) -> None:
+        if self._graphs:
+            self._graphs.run(loss.__name__, lambda batch: self._descend(loss(batch)), examples)
+        else:
+            self._descend(loss(pack(examples)))
 
     def _descend(self, loss: Tensor) -> None:
         loss.backward()
         parameters = [each for group in self.optimiser.param_groups for each in group["params"]]
-        length = torch.nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
-        if not torch.isfinite(length):
-            raise InputError("Training diverged. Give a lower --learning-rate.")
+        self._lengths += torch.nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
         self.optimiser.step()
+        if not self._graphs:
+            # While the highest gradient lives, the heap beneath it is not given back, to be paged in by the next step.
+            gradients = (each.grad for each in parameters if each.grad is not None and each.nbytes < HEAP_BYTES)
+            self._highest = max(gradients, key=Tensor.data_ptr)
         self.optimiser.zero_grad()

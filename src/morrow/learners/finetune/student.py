@@ -12,9 +12,9 @@ from morrow.encoders.export import export_graph
 from morrow.encoders.graph import Graph
 from morrow.encoders.quantise import write_quick
 from morrow.encoders.reader import Reader
+from morrow.learners.finetune.hardware import pick_device
 from morrow.learners.finetune.lesson import Lesson
 from morrow.learners.finetune.network import JointNetwork
-from morrow.learners.finetune.stepper import pick_device
 from morrow.learners.finetune.table import TrimmedTable
 from morrow.model.tagger import TaggerNetwork
 from morrow.store import cache_entry

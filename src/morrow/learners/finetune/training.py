@@ -37,7 +37,7 @@ def train(student: Student, metric: str, checkpoint: Path, advance: Advance) -> 
         run = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if "network" in run:
             network.load_state_dict(run.pop("network"))
-            stepper.optimiser.load_state_dict(run.pop("optimiser"))
+            stepper.resume(run.pop("optimiser"))
         stepper.done = len(run["losses"]) * lesson.steps_per_epoch
         advance(stepper.done / steps)
 
@@ -51,6 +51,7 @@ def train(student: Student, metric: str, checkpoint: Path, advance: Advance) -> 
         for main, other in zip(*orders, strict=True):
             stepper.step([examples[place] for place in main], [examples[place] for place in other])
             advance(1 / steps)
+        stepper.check()
 
         run["losses"].append(_validation_losses(student, metric))
         improved = [rule for rule in RULES if run["losses"][-1][rule] <= min(each[rule] for each in run["losses"])]
