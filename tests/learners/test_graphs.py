@@ -82,6 +82,18 @@ def test_a_run_begun_on_the_cpu_resumes_in_graphs(precision, encoder, device, mo
     assert 1 < len(replayed) / student.lesson.steps_per_epoch < 3
 
 
+def test_each_replay_draws_new_dropout(encoder, device, monkeypatch):
+    replayed, (student, settings) = use_graphs(device, monkeypatch), student_of(encoder, device=device)
+    stepper, seen = Stepper(student.network, settings, 4), []
+    monkeypatch.setattr(stepper, "follow_schedule", lambda: None)  # the rates stay at zero
+    student.network.train()
+    for _ in range(4):
+        before = stepper._lengths.item()
+        stepper.step(student.lesson.examples[0][:8])
+        seen.append(stepper._lengths.item() - before)
+    assert len(replayed) == 3 and np.diff(sorted(seen)).min() > 1e-4
+
+
 def test_the_stand_in_refuses_what_a_capture_does():
     values = torch.ones(3)
     for work in (lambda: values.sum().item(), lambda: values[values > 0], lambda: torch.tensor([1.0])):
@@ -111,11 +123,14 @@ def test_the_encoder_compiles_whole_and_learns_the_same(encoder, device, monkeyp
     assert compiled
 
 
-def test_only_long_runs_on_a_gpu_with_a_compiler_are_compiled(monkeypatch):
+def test_only_long_runs_on_a_gpu_with_a_compiler_are_compiled(monkeypatch, tmp_path):
     gpu, long = torch.device("cuda"), hardware.COMPILE_STEPS
     monkeypatch.setattr(hardware, "find_spec", lambda name: True)
     monkeypatch.setattr(hardware.shutil, "which", lambda name: name)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    monkeypatch.setattr(hardware.sysconfig, "get_path", lambda name: tmp_path)
+    assert not hardware.repays_compiling(gpu, long)
+    (tmp_path / "Python.h").touch()
     assert hardware.repays_compiling(gpu, long)
     assert not hardware.repays_compiling(gpu, long - 1) and not hardware.repays_compiling(torch.device("cpu"), long)
     monkeypatch.setattr(hardware.shutil, "which", lambda name: None)

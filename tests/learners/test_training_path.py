@@ -1,6 +1,7 @@
 """The tuned path against the plain computation, and what each strategy does to the gradients."""
 
 import copy
+import json
 import math
 from dataclasses import replace
 
@@ -61,6 +62,15 @@ def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, rounded
     name = next(name for name in ours if name.endswith(".rows"))
     ours[name.replace(".rows", ".weight")] = torch.zeros_like(table.whole).index_copy(0, table.touched, ours.pop(name))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+
+
+def test_packed_texts_stay_apart_though_the_encoder_asks_for_eager_attention(tmp_path):
+    encoder, config = tiny.encoder(tmp_path), tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"attn_implementation": "eager"}))
+    student = student_of(encoder)[0]
+    examples = student.lesson.examples[0][:6]
+    alone = [student.network.encode(pack([each]))[1] for each in examples]
+    torch.testing.assert_close(student.network.encode(pack(examples))[1], torch.cat(alone))
 
 
 def test_trained_rows_go_back_into_the_whole_table(encoder):

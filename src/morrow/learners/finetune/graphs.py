@@ -1,5 +1,6 @@
 """Whole training steps as CUDA graphs. On short texts a GPU otherwise spends most of a step waiting for Python."""
 
+import gc
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 
@@ -20,6 +21,7 @@ class Graphs:
     """
 
     def __init__(self, device: torch.device) -> None:
+        gc.collect()  # an earlier run's graph, if collected during a capture, would break it
         self._device, self._stream, self._pool = device, torch.cuda.Stream(), torch.cuda.graph_pool_handle()
         self._inputs: dict[Hashable, Batch] = {}
         self._graphs: dict[Hashable, torch.cuda.CUDAGraph] = {}

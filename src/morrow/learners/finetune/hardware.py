@@ -1,7 +1,9 @@
 """Where training runs, and what that hardware is good for."""
 
 import shutil
+import sysconfig
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 
@@ -28,7 +30,8 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def repays_compiling(device: torch.device, steps: int) -> bool:
-    """Compiling needs Triton, which needs a C compiler and a GPU of Ampere's generation or later."""
+    """Compiling needs Triton, which needs a C compiler, Python's headers and a GPU of Ampere's generation or later."""
     if not is_gpu(device) or steps < COMPILE_STEPS:
         return False
-    return bool(find_spec("triton") and shutil.which("gcc")) and torch.cuda.get_device_capability(device)[0] >= 8
+    tools = find_spec("triton") and shutil.which("gcc") and Path(sysconfig.get_path("include"), "Python.h").exists()
+    return bool(tools) and torch.cuda.get_device_capability(device)[0] >= 8

@@ -35,6 +35,7 @@ class JointNetwork(nn.Module):
         hidden = encoder.config.hidden_size
         if hasattr(encoder, "pooler"):
             encoder.pooler = None
+        encoder.set_attn_implementation("sdpa")  # the others add a boolean mask to the scores, or ignore it
         self.encoder, self.labels, self.slots = encoder, labels, slots
         self.intent = decoder(hidden, width or hidden, labels, INTENT_DROPOUT)
         self.slot = decoder(hidden, width or hidden, 2 * slots + 1, SLOT_DROPOUT)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from morrow.errors import InputError
 from morrow.learners.finetune import hardware
@@ -18,6 +19,8 @@ from morrow.settings import Settings
 
 CLIP = 1.0  # the gradient's greatest length
 CHECK_STEPS = 32  # between looks for divergence, each of which waits for a GPU to catch up
+# Not cuDNN's, which plans anew for each shape, and under a mask can give NaN gradients at some widths.
+GPU_ATTENTION = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 HEAP_BYTES = 1 << 24  # glibc keeps a tensor below this size on its heap
 
 
@@ -114,7 +117,7 @@ class Stepper:
     def _forward(self) -> Iterator[None]:
         """A graph must cast the weights anew in each step, so casts are not cached."""
         precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
-        with precision, nullcontext() if self._graphs else QuickDropout():
+        with precision, sdpa_kernel(GPU_ATTENTION) if self._graphs else QuickDropout():
             yield
 
     def _learn(self, loss: Callable[[Batch], Tensor], examples: Sequence[Example]) -> None:
