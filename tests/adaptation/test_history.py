@@ -1,8 +1,11 @@
 """Histories and sheets as people really give them."""
 
+import numpy as np
 import pytest
 
 import morrow
+from morrow.data.select import history
+from morrow.settings import Settings
 
 ROWS = [
     {key: row[key] for key in ("text", "label", "time")}
@@ -32,15 +35,51 @@ def test_periods_after_the_new_rows_are_left_out(model):
     assert morrow.adapt(model, unlabelled(ROWS[400:500]), ROWS, method="refit").manifest["rows"] == 400
 
 
-def test_a_short_history_is_refused_and_a_missing_sheet_is_noticed(model, capsys):
-    with pytest.raises(morrow.InputError, match="100 labelled rows, and the model learned from 500"):
+def test_a_history_that_is_short_or_is_cut_short_is_refused(model):
+    with pytest.raises(morrow.InputError, match=r"100 labelled rows to use, and the model learned from 500\. Give all"):
         morrow.adapt(model, unlabelled(JUNE), HISTORY[400:], labels=JUNE[:20])
+    with pytest.raises(morrow.InputError, match=r"100 labelled rows to use.* other 400 are among the new rows"):
+        morrow.adapt(model, unlabelled(ROWS[100:]), HISTORY, labels=JUNE[:20])
+
+
+def test_old_rows_on_a_sheet_do_not_date_the_new_ones(model):
+    sheet = [{**row, "text": f"zebra {row['text']}"} for row in HISTORY[100:110]]
+    facts = morrow.adapt(model, unlabelled(JUNE, ["text"]), HISTORY, labels=sheet, method="refit").manifest
+    assert (facts["rows"], facts["target"]) == (510, "2023-06")
+
+
+def test_a_second_repair_may_not_forget_the_first(model, capsys):
     sheet = [{"text": f"frobnicate {number}", "label": "GetWeather"} for number in range(8)]
     first = morrow.adapt(model, [row["text"] for row in JUNE], HISTORY, labels=sheet, method="refit")
-    for sheets, lacking in [([sheet, JUNE[:20]], False), ([JUNE[:20]], True)]:
+    with pytest.raises(morrow.InputError, match="8 labelled texts that this one lacks"):
+        morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=JUNE[:20])
+    for kept in (8, 6):
         capsys.readouterr()
-        morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=sheets, method="refit")
-        assert ("8 labelled texts that this one lacks" in capsys.readouterr().err) == lacking
+        morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=[sheet[:kept], JUNE[:20]], method="refit")
+        assert ("2 labelled texts that this one lacks" in capsys.readouterr().err) == (kept == 6)
+
+
+@pytest.mark.parametrize(("rows", "method"), [(10, "refit"), (90, "keep")])
+def test_a_period_of_which_the_model_saw_little_is_news_to_it(rows, method, encoder):
+    model = morrow.train(ROWS[: 100 + rows], encoder=encoder, strategy="pooled")
+    repaired = morrow.adapt(model, unlabelled(ROWS[200:300]), ROWS[:200], min_rows=150)  # so nothing is replayed
+    assert repaired.manifest["adaptation"]["method"] == method
+
+
+def test_a_table_from_predict_is_read_by_the_models_columns(encoder):
+    titled = [{"title": "urgent", **row} for row in ROWS]
+    model = morrow.train(titled[:500], encoder=encoder, strategy="pooled", text_col=["title", "text"])
+    new, checked = unlabelled(titled[500:], ["title", "text", "time"]), titled[500:520]
+    guessed = [{**row, "predicted_label": "SetAlarm", "confidence": 0.5} for row in checked]
+    plain, routed = (morrow.adapt(model, new, titled[:500], labels=each, method="refit") for each in (checked, guessed))
+    assert routed.id == plain.id
+
+
+def test_the_latest_rows_are_not_those_last_in_the_alphabet():
+    rows = history(morrow.read(morrow.simulate(months=2, rows_per_month=600)), Settings())
+    latest = rows.latest(700)
+    assert list(latest.period_sizes.values()) == [100, 600]
+    assert np.mean(latest.texts[:100] < rows.texts[300]) == pytest.approx(0.5, abs=0.15)
 
 
 def test_a_sheet_corrects_every_copy_and_is_not_mapped_again(encoder):

@@ -29,6 +29,17 @@ def test_a_stale_cell_is_what_a_model_trained_then_predicts(through, result, enc
     assert result.staleness.loc[through, wrong.index].tolist() == pytest.approx(wrong.tolist())
 
 
+def test_a_stale_cell_of_named_periods_does_not_fade_either(encoder):
+    rows = [{"text": row["text"], "label": row["label"], "release": f"r{row['time'][:7]}"} for row in DRIFTING]
+    options = {"encoder": encoder, "period_col": "release"}
+    stale = morrow.backtest(rows, strategies="auto", folds=3, **options).stale
+    cells = stale.query("strategy == 'auto' and trained_through == 'r2023-11'")
+    model = morrow.train(rows, until="r2023-11", **options)
+    found = model.predict([rows[row] for row in cells.row])
+    assert cells.period.nunique() > 1 and model.predictor.correction.level.any()
+    assert [each["confidence"] for each in found] == pytest.approx(list(cells.confidence), abs=1e-3)
+
+
 def test_drift_shows_as_age_and_not_as_less_data(result):
     found = result.summary["staleness"]
     line = found["curve"][4]

@@ -82,7 +82,7 @@ def word_points(case: Case) -> Points:
 
 def latest(rows: Corpus) -> Corpus:
     """As many of the last rows as have word vectors that fit in memory."""
-    return rows.take(slice(-_fitting(rows), None))
+    return rows.latest(_fitting(rows))
 
 
 def _fitting(rows: Corpus) -> int:

@@ -60,6 +60,11 @@ class Corpus:
         """Some of the rows."""
         return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
 
+    def latest(self, most: int) -> "Corpus":
+        """The rows of the last periods. One that fits in part is sampled, since its rows may be sorted by text."""
+        order = np.lexsort((np.random.default_rng(0).permutation(len(self)), self.periods))
+        return self.take(np.sort(order[-most:]))
+
     def followed_by(self, *others: "Corpus") -> "Corpus":
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(each, name) for each in (self, *others)]) for name in _COLUMNS

@@ -84,7 +84,8 @@ class FrozenReplay(Replay):
     def stale_guesses(self, strategy: str, target: int, period: int) -> Guesses:
         trial, strengths = self._trials[strategy, target], self.strengths(strategy, target)
         calendar = self.timeline.corpus.calendar
-        offset = trial.timing.correction(strengths).at(np.array([period]), target, calendar) if trial.timing else 0.0
+        when = np.array([period if calendar.dated else target])  # a model cannot tell which named period a row is from
+        offset = trial.timing.correction(strengths).at(when, target, calendar) if trial.timing else 0.0
         return trial.later[period].guesses(strengths, offset)
 
     def controls(self, splits: Sequence[Split]) -> list[Guesses]:
@@ -164,11 +165,11 @@ class FrozenReplay(Replay):
 
 def quick_check(predictor: Predictor, features: Features, situation: Situation, strengths: np.ndarray) -> dict | None:
     """Of a pooled twin of the predictor, which has the latest rows but for those that it is checked on."""
-    past = situation.past
+    past = situation.past.latest(TWIN_ROWS)
     held = min(len(past) // 4, CHECKED_ROWS + MARGIN_ROWS)
     if situation.settings.exact or not may_try(predictor, held):
         return None
-    order = np.random.default_rng(0).permutation(np.arange(len(past))[-TWIN_ROWS:])
+    order = np.random.default_rng(0).permutation(len(past))
     twin = replace(situation, past=past.take(np.sort(order[held:])))
     plan = Plan(np.ones(len(twin.past)))
     return check_quick(

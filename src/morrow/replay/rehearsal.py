@@ -103,7 +103,7 @@ class Rehearsals:
         return stretches
 
     def _history(self, period: int) -> Corpus:
-        past = self._timeline.past(period).take(slice(-MOST_HISTORY, None))
+        past = self._timeline.past(period).latest(MOST_HISTORY)
         return latest(past) if past.has_spans else past
 
     def _fit_old(self, stretch: Stretch) -> Predictor:

@@ -28,7 +28,7 @@ from morrow.workflows import inputs
 from morrow.workflows.labelled import new_rows
 from morrow.workflows.train import provenance
 
-LEAST_HISTORY = 0.5  # of the rows that the model learned from
+LEAST_HISTORY = 0.5  # of the rows that the model learned from, and of those that an earlier repair added
 MOST_MARKS = 100  # of labelled texts, by which a later repair can tell that it lacks them
 
 
@@ -36,8 +36,9 @@ def adapt(model: Model, data: Any, past: Any, sheets: Sequence[Any], settings: S
     require(settings.method)
     history = learnable(inputs.in_calendar(inputs.read_rows(past, model, settings), model), settings)
     new = new_rows(model, data, sheets, history, settings)
-    _check_history(model, history, new, settings)
+    given = len(history)
     history, new, target = inputs.one_after_the_other(history, new, model)
+    _check_history(model, history, new, given - len(history), settings)
     notes([*history.notes, *new.notes])
     require_labels(history)
     require_labels(history.followed_by(new))
@@ -59,9 +60,11 @@ def adapt(model: Model, data: Any, past: Any, sheets: Sequence[Any], settings: S
     return Model.of(predictor, _facts(model, case, decision, predictor))
 
 
-def _check_history(model: Model, history: Corpus, new: Corpus, settings: Settings) -> None:
+def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, settings: Settings) -> None:
     """A model keeps no rows, so whatever learns again knows only what it is given."""
     remedy = "Give all the rows that it learned from, with any earlier sheets"
+    if left_out:
+        remedy = f"Its other {left_out:,} are among the new rows or later. Give new rows that follow the history"
     for kind, had, has in (
         ("labels", model.labels, history.label_names),
         ("slots", model.predictor.network.slots, history.slot_names),
@@ -70,20 +73,21 @@ def _check_history(model: Model, history: Corpus, new: Corpus, settings: Setting
             raise InputError(f"{history.source} has no {kind}, and the model has. {remedy}.")
     if settings.method != AUTO and not METHODS[settings.method].learns_labels:
         return
-    had, earlier = model.manifest["rows"], model.manifest.get("adaptation", {})
-    if len(history) < LEAST_HISTORY * had:
+    had, rows = model.manifest["rows"], len(history) + new.annotated.sum()
+    if rows < LEAST_HISTORY * had:
         raise InputError(
-            f"{history.source} has {count(len(history), 'labelled row')}, and the model learned from {had:,}. "
-            f"{remedy}, or train a new model on these."
+            f"{history.source} has {count(len(history), 'labelled row')} to use, and the model learned from {had:,}. "
+            f"{remedy}, or train a new model."
         )
-    given = {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])} if earlier else set()
-    if lacking := len(set(earlier.get("labelled_marks", ())) - given):
-        note(
-            f"An earlier repair used {count(lacking, 'labelled text')} that this one lacks. "
-            "Repeat --labels to keep what they taught."
-        )
-    elif len(history) + new.annotated.sum() < had:
-        note(f"The model learned from {had:,} rows, and the repair has only {len(history) + new.annotated.sum():,}.")
+    earlier = set(model.manifest.get("adaptation", {}).get("labelled_marks", ()))
+    lacking = earlier and earlier - {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])}
+    forgotten = f"An earlier repair used {count(len(lacking), 'labelled text')} that this one lacks"
+    if len(earlier) - len(lacking) < LEAST_HISTORY * len(earlier):
+        raise InputError(f"{forgotten}. Give its sheet as another --labels, or repair the model from before it.")
+    if lacking:
+        note(f"{forgotten}. Repeat --labels to keep what they taught.")
+    elif rows < had:
+        note(f"The model learned from {had:,} rows, and the repair has only {rows:,}.")
 
 
 def _decide(case: Case, model: Model) -> Decision:
@@ -93,7 +97,8 @@ def _decide(case: Case, model: Model) -> Decision:
         features = Features(
             inputs.neutral_reader(model, settings, history.has_spans), [history], executor(settings.ray)
         )
-    seen = [period for period in history.period_sizes if history.calendar.name(period) in model.manifest["periods"]]
+    learned, name = model.manifest["periods"], history.calendar.name
+    seen = [period for period, size in history.period_sizes.items() if 2 * learned.get(name(period), 0) >= size]
     lag = int(history.periods[-1]) - seen[-1] if seen else 1
     return Rehearsals(Timeline(history, settings), features, case.recipe, lag).decide(
         Quota.of(case.labelled), case.has_new_names

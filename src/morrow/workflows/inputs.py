@@ -84,7 +84,8 @@ def one_after_the_other(history: Corpus, new: Corpus, model: Model) -> tuple[Cor
         periods = places[np.where(new.periods == NO_PERIOD, -1, new.periods)]
     else:
         periods = calendar.place(new.times, NO_PERIOD if calendar.kind != "none" else 0)
-    if (known := periods[periods != NO_PERIOD]).size:
+    # A row that only a sheet brought has no period of its own, and its time says nothing of when the new rows are.
+    if (known := periods[(periods != NO_PERIOD) & (new.periods != NO_PERIOD)]).size:
         target = int(np.quantile(known, 0.5, method="higher"))
         if (history.periods <= known.max()).any():
             history = leave_out(history, history.periods > known.max(), "of the history from after the new rows")

@@ -25,7 +25,7 @@ def read_sheet(data: Any, model: Model, settings: Settings) -> Corpus:
     """A blank cell is not labelled. Any other labelled file will do as well."""
     table = None if isinstance(data, Corpus) else open_table(data, Settings(), {"": [sheets.MARK, MARKUP]})
     names = {plain(name): name for name in table.columns} if table else {}
-    if table is None or "text" not in names or not names.keys() & {plain(sheets.MARK), MARKUP}:
+    if table is None or not _is_sheet(set(names), model):
         return read_rows(data, model, settings)
     hints = {"label": ["label"] if "label" in names else model.manifest["columns"].get("label", [])}
     rows = to_corpus(table, Settings(text_col=("text",)), ["text", "label"], hints, marked_up=False)
@@ -40,6 +40,13 @@ def read_sheet(data: Any, model: Model, settings: Settings) -> Corpus:
                 )
             texts[row] = text
     return replace(rows, texts=objects(texts), spans=objects(spans))
+
+
+def _is_sheet(names: set[str], model: Model) -> bool:
+    """A table from `predict` has a guess as well, beside columns of the user's that a sheet has no place for."""
+    theirs = {plain(name) for role in model.manifest["columns"].values() for name in role} - set(map(plain, COLUMNS))
+    guessed = plain(sheets.MARK) in names and ("row" in names or not names & theirs)
+    return "text" in names and (MARKUP in names or guessed)
 
 
 def write(out: Path, lines: list[dict[str, Any]]) -> None:
