@@ -13,7 +13,7 @@ ROWS = morrow.simulate(months=14, rows_per_month=20)
 
 def student_of(encoder, strategy="pooled", rows=ROWS, **options):
     settings = Settings(**{"encoder": encoder, "device": "cpu", "precision": "fp32", **options})
-    corpus = history(morrow.read(rows), settings)
+    corpus = history(morrow.read(rows, period=settings.period), settings)
     situation = Timeline(corpus, settings).situation(int(corpus.periods[-1]) + 1)
     school = School(locate(settings.encoder), settings, "semer")
     student = school.enrol(school.lesson(situation, STRATEGIES[strategy].plan(situation)))

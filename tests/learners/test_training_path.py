@@ -154,6 +154,12 @@ def test_validation_is_held_out_and_recent_looks_at_the_latest_period(encoder):
         assert "rare" not in replace(lesson, situation=situation).validation.label_names
 
 
+def test_thin_periods_take_turns_to_give_validation_rows(encoder):
+    lesson = student_of(encoder, period="day")[0].lesson
+    assert max(lesson.rows.period_sizes.values()) <= 5
+    assert len(lesson.validation) == pytest.approx(len(lesson.rows) / 10, abs=2)
+
+
 def test_noam_is_the_transformer_papers_schedule():
     ours = [0.1 / math.sqrt(768 * 4000) * rate_share("noam", step - 1, 40_000, 0.1) for step in (1, 4000, 30_000)]
     assert ours == pytest.approx(

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+import torch
 
 import morrow
 from morrow.learners.finetune import school, training
@@ -90,9 +91,9 @@ def test_a_killed_backtest_resumes_to_the_same_result_and_cleans_up(encoder, mon
             raise KeyboardInterrupt
         steps.append(step(*arguments))
 
-    def backtest():
+    def backtest(device="cpu"):
         steps.clear()
-        return morrow.backtest(ROWS, encoder=encoder, epochs=3, folds=2, strategies="month-task", device="cpu")
+        return morrow.backtest(ROWS, encoder=encoder, epochs=3, folds=2, strategies="month-task", device=device)
 
     monkeypatch.setattr(Stepper, "step", counted)
     whole, total = backtest(), len(steps)
@@ -100,6 +101,7 @@ def test_a_killed_backtest_resumes_to_the_same_result_and_cleans_up(encoder, mon
     with pytest.raises(KeyboardInterrupt):
         backtest()
     assert list(tmp_path.glob("runs/*/*.pt"))
-    pd.testing.assert_frame_equal(backtest().predictions, whole.predictions)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    pd.testing.assert_frame_equal(backtest("auto").predictions, whole.predictions)
     assert len(steps) == 6  # the last epoch of the last run
     assert not list(tmp_path.glob("runs/*"))

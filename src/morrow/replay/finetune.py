@@ -22,6 +22,8 @@ from morrow.replay.timeline import Timeline
 from morrow.stamps import digest
 from morrow.strategies import AUTO, POOLED, applicable
 
+SAME_RUN = ("device", "abstain", "target_precision", "exact", "no_text")  # settings that may change when a run resumes
+
 
 class FinetuneReplay(Replay):
     learner = "finetune"
@@ -32,7 +34,8 @@ class FinetuneReplay(Replay):
         super().__init__(timeline)
         settings, source = timeline.settings, locate(timeline.settings.encoder)
         rules, version = list(rules or [settings.validation]), fingerprint(source)
-        key = digest([[_content(rows) for rows in (timeline.corpus, dev) if rows], settings.to_dict(), version, rules])
+        shaping = settings.to_dict() | dict.fromkeys(SAME_RUN)
+        key = digest([[_content(rows) for rows in (timeline.corpus, dev) if rows], shaping, version, rules])
         self._runs = Runs(timeline, dev, rules, Parcel(source, own_files(source), version), key)
         _ = self._runs.school  # an encoder that cannot be fine-tuned is refused now
         self._cost = cache(self._planned)

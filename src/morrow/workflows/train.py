@@ -34,6 +34,10 @@ def train(data: Any, settings: Settings) -> Model:
     evidence = forward or built.held_out
     threshold = threshold_for(evidence, settings.target_precision) if settings.target_precision else settings.abstain
     replay.finish()
+    if settings.target_precision and not forward:
+        note(
+            "No earlier fold was run, so the threshold is from held-out rows of the past. Expect less precision later."
+        )
 
     past = timeline.past(target)
     expected = expected_score(evidence, timeline.metric, forward is not None) if evidence else None

@@ -42,10 +42,10 @@ class Lesson:
         past, rows = self.situation.past, self.rows
         held = np.zeros(len(past), bool)
         random = np.random.default_rng(self.situation.settings.seed)
-        for period, size in past.period_sizes.items():
-            held[random.permutation(np.flatnonzero(past.periods == period))[: round(self.validation_share * size)]] = (
-                True
-            )
+        # Rounding the running total lets thin periods take turns.
+        totals = np.round(self.validation_share * np.cumsum([0, *past.period_sizes.values()])).astype(int)
+        for period, size in zip(past.period_sizes, np.diff(totals), strict=True):
+            held[random.permutation(np.flatnonzero(past.periods == period))[:size]] = True
         held = held[self.plan.weights > 0]
         rest = rows.take(~held)
         labels, slots = {None, *rest.label_names}, set(rest.slot_names)
