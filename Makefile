@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Pinned for this environment alone; the package accepts a range.
 TORCH := torch==2.13.0
+# The tests import a small part of what is installed, so that part is compiled as they go.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -24,5 +26,5 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(TORCH) --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile $(TORCH) --editable '.[dev]'
 	touch .venv/installed $@
