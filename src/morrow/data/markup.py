@@ -13,13 +13,22 @@ from morrow.data.spans import from_pieces
 USED_FROM = 0.05  # the share of rows with markup from which a file counts as marked up
 NO_LINK = "(?!https?:|mailto:|tel:)"
 
-_NAME, _VALUE, _QUOTED = r"[^\W\d][\w-]*+", r"[^\[\]]++", r'"(?:[^"]|"")*+"'
+_MARKS = r"\u0300-\u036f\u0900-\u0eff"  # combining accents, and the scripts from India to Laos with their vowel signs
+_NAME, _VALUE, _QUOTED = rf"[^\W\d][\w{_MARKS}-]*+", r"[^\[\]]++", r'"(?:[^"]|"")*+"'
 # A bare name has no dot or slash, so a Markdown link is not markup. `(city:New York)` gives a value too.
 # No part backtracks or runs past the next place where it could begin, so the time is linear.
 _MARKUP = re.compile(
     rf"\[(?:(?P<quoted>{_QUOTED})(?=\]\({_QUOTED}\))|(?P<value>{_VALUE}))\]"
     rf"\((?:{NO_LINK}(?P<slot>{_NAME})(?::[^()\[\]]*+)?|(?P<name>{_QUOTED}))\)"
 )
+# What else looks like a span: a name with a space, a dotted name that ends unlike a file or host, or Rasa's JSON.
+_NEAR_MISS = re.compile(rf'\[{_VALUE}\](?:\((?:\w++(?: \w++)++|(?:\w++\.)++(?![^\W_]{{1,7}}\))\w++)\)|\{{ ?"entity")')
+
+
+def near_miss(marked: str) -> str | None:
+    """The first piece that was probably meant as a span, and that `parse` leaves as text."""
+    match = _NEAR_MISS.search(_MARKUP.sub(" ", marked)) if "]" in marked else None
+    return match[0] if match else None
 
 
 def is_used(texts: Sequence[str], expected: bool) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from morrow.data import markup, sheets
-from morrow.data.annotations import annotations
+from morrow.data.annotations import annotations, from_markup, unread_notes
 from morrow.data.cells import as_label, as_text
 from morrow.data.columns import ALL_USUAL, USUAL_NAMES, find_columns, missing
 from morrow.data.corpus import Corpus, codes, objects
@@ -19,6 +19,7 @@ from morrow.data.exports.flat import in_usual_columns
 from morrow.data.label_map import apply_label_map, load_label_map
 from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.readers import read_in_parts, read_table
+from morrow.data.spans import are_tags
 from morrow.data.table import Table, is_blank, plain
 from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
@@ -103,6 +104,10 @@ def to_corpus(
     """
     table = in_usual_columns(table, [_asked(settings), hints], annotations="label" in roles)
     columns = find_columns(table, roles, _asked(settings), hints)
+    if columns.keys() & {"tokens", "label", "tags"} == {"tokens", "label"} and are_tags(
+        table.cells(columns["label"][0])
+    ):
+        columns["tags"] = columns.pop("label")
     if "text" in columns and "tags" not in columns:
         columns.pop("tokens", None)
     if "text" not in columns and "tokens" not in columns:
@@ -117,10 +122,13 @@ def to_corpus(
     expected = settings.task in ("spans", "both") or "markup" in hints
     if "tokens" in columns or "spans" in columns:
         texts, annotated = annotations(table, texts, cells, broken)
-    elif marked_up or (marked_up is None and markup.is_used(texts, expected)):
+    bare = [text for text, own in zip(texts, annotated, strict=True) if own is None]
+    if "text" in columns and (marked_up or (marked_up is None and markup.is_used(bare, expected))):
         columns["markup"] = columns["text"]
-        texts, annotated = map(list, zip(*map(markup.parse, texts), strict=True))
+        texts, annotated = from_markup(table, texts, annotated, marked_up is None and "spans" in roles, broken)
         notes.append("Read [text](slot) in the texts as markup for spans.")
+    elif "spans" in roles and len(bare) == len(texts):
+        notes += unread_notes(table)
 
     times = np.full(len(table), "NaT", "datetime64[us]")
     if "time" in columns:

@@ -4,7 +4,9 @@ import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeGuard
+
+import numpy as np
 
 from morrow.data.corpus import Span
 from morrow.data.table import is_blank
@@ -17,7 +19,7 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
     for item in as_list(cell, "spans"):
         parts = [item.get(key) for key in Span._fields] if isinstance(item, Mapping) else item
         start, end, label = parts if isinstance(parts, list | tuple) and len(parts) == 3 else (None,) * 3
-        if type(start) is not int or type(end) is not int or is_blank(label):
+        if not (_is_offset(start) and _is_offset(end)) or is_blank(label):
             raise InputError(f'found the span {quote(item)}. Write {{"start": 5, "end": 12, "label": "artist"}}.')
         if not 0 <= start < end <= len(text) or not text[start:end].strip():
             raise InputError(
@@ -29,7 +31,7 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
                 f"the span {start}..{end} covers {quote(text[start:end])}, not {quote(item['text'])}. "
                 "Count code points, not bytes or UTF-16 units."
             )
-        spans.append(trimmed(text, Span(start, end, str(label).strip())))
+        spans.append(trimmed(text, Span(int(start), int(end), str(label).strip())))
     spans = sorted(set(spans))
     for first, second in pairwise(spans):
         if second.start < first.end:
@@ -37,6 +39,10 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
                 f"the spans {first.start}..{first.end} and {second.start}..{second.end} overlap. Keep one."
             )
     return tuple(spans)
+
+
+def _is_offset(value: Any) -> TypeGuard[int]:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
 def from_tags(text: str, tokens: Sequence[str], tags: Sequence[str]) -> tuple[str, tuple[Span, ...]]:
@@ -61,18 +67,28 @@ def from_pieces(pieces: Sequence[tuple[str, str]]) -> tuple[str, tuple[Span, ...
 
 
 def written(spans: Iterable[Span]) -> list[dict[str, Any]]:
-    """As a cell that `from_offsets` reads. A name is one slot however its accents are stored."""
-    return [{"start": start, "end": end, "label": unicodedata.normalize("NFC", name)} for start, end, name in spans]
+    """As a cell that `from_offsets` reads."""
+    return [{"start": start, "end": end, "label": name} for start, end, name in spans]
 
 
 def is_tag(tag: str) -> bool:
     return tag == "O" or (len(tag) > 2 and tag[0] in "BIESLU" and tag[1] in "-_")
 
 
+def are_tags(cells: Iterable[Any]) -> bool:
+    """Whether a column holds a list of tags in each row that is not blank, and not only O."""
+    tags = (str(tag) for cell in cells if not is_blank(cell) for tag in as_list(cell, "tags"))
+    named = (tag for tag in tags if tag != "O")
+    try:
+        return is_tag(next(named, "")) and all(map(is_tag, named))
+    except InputError:
+        return False
+
+
 def chunks(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     """The first position, last position and name of each run in IO, BIO, BIOES or BILOU tags."""
     first, current = 0, ""
-    for place, tag in enumerate([*tags, "O"]):
+    for place, tag in enumerate([*map(str.strip, tags), "O"]):
         prefix, name = tag[:1], tag[2:]
         if not is_tag(tag):
             raise InputError(f"found the tag {quote(tag)}. Write tags as O, B-name and I-name.")
@@ -115,6 +131,7 @@ def _find_tokens(text: str, tokens: Sequence[str]) -> list[int] | None:
 
 
 def trimmed(text: str, span: Span) -> Span:
+    """Without white space at its ends. A name is one slot however its accents are stored."""
     covered = text[span.start : span.end]
     start = span.end - len(covered.lstrip())
-    return Span(start, start + len(covered.strip()), span.label)
+    return Span(start, start + len(covered.strip()), unicodedata.normalize("NFC", span.label))

@@ -25,9 +25,13 @@ _ISO_LINES = re.compile(
 _NUMBER = re.compile(r"(\d+)(\.\d+)?(e\+?\d\d?)?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?!\d)(.*))?")
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
-_ANY_ORDER = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
+_QUARTER_FIRST = re.compile(r"Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
+_DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # as pandas writes a week
+_NUMERIC_DATE = re.compile(r"(?<![\d.:])\d\d?(?:[-.]\d\d?[-.]\d{4}|/\d\d?/\d\d)")
+# A word before the numbers is the weekday.
+_ANY_ORDER = re.compile(r"(?:[^\W\d]{2,}+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
 # dateutil would read GMT-0500 as five hours ahead, and stumble over a name in brackets after it.
-_ZONE_WORDS = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
+_ZONE_WORDS = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\([^()]*\)$", re.IGNORECASE)
 _ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # where y, m, d stand
 
 
@@ -143,6 +147,10 @@ def _date(numbers: tuple[str, ...], order: str) -> date | None:
 def _read(text: str, order: str) -> datetime:
     if match := _NUMBER.fullmatch(text):
         return _number(text, match)
+    if match := _DAYS.fullmatch(text):
+        text = match[1]
+    elif match := _QUARTER_FIRST.fullmatch(text):
+        text = f"{match[2]}Q{match[1]}"
     try:
         return datetime.fromisoformat(text)
     except ValueError:
@@ -155,7 +163,7 @@ def _read(text: str, order: str) -> datetime:
         if not (day := _date(match.groups()[:3], order)):
             raise ValueError(text)
         text = f"{day}{match[4]}"
-    elif not (re.search(r"[^\W\d]{3}", text) or re.fullmatch(r"\d\d?[-/.]\d{4}", text)):
+    elif _NUMERIC_DATE.search(text) or not (re.search(r"[^\W\d]{3}", text) or re.fullmatch(r"\d\d?[-/.]\d{4}", text)):
         raise ValueError(text)  # numbers in an order that only a guess could settle
     try:
         return datetime.fromisoformat(text)
@@ -189,4 +197,8 @@ def _free_form(text: str) -> datetime:
         time = parser.parse(text, default=datetime(1, 1, 1))
         if time.month == 1 and parser.parse(text, default=datetime(1, 3, 1)).month != 1:
             raise ValueError(text)
+    if time.year > date.today().year + 1 and str(time.year) not in text:  # dateutil puts 70 in 2070
+        if time.year % 100 < 69:
+            raise ValueError(text)  # in 24-Apr-30 the last number is the day
+        time = time.replace(year=time.year - 100)
     return time

@@ -14,6 +14,7 @@ from morrow.data.table import Table
 from morrow.errors import InputError, count, quote
 
 _FIELD = re.compile(r"#( *+)([\w.-]++) *+[=:](.*)", re.DOTALL)
+_PHRASES = {"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 
 
 @dataclass
@@ -60,7 +61,7 @@ def _is_comment(line: str) -> bool:
     """A hashtag is a token: a tab or a tag follows it."""
     if not line.startswith("#"):
         return False
-    if (match := _FIELD.match(line)) and match[1]:
+    if line.startswith("# id ") or ((match := _FIELD.match(line)) and match[1]):
         return True
     return "\t" not in line.rstrip() and not is_tag(_cells(line)[-1])
 
@@ -71,7 +72,8 @@ def _sentences(file: File) -> Iterator[Sentence]:
         if not line.strip() or line.startswith("-DOCSTART-"):
             if sentence.rows:
                 yield sentence
-            sentence = Sentence(number + 1)
+            waiting = {name: value for name, value in sentence.fields.items() if name == "intent" and not sentence.rows}
+            sentence = Sentence(number + 1, waiting)
         elif _is_comment(line) and (match := _FIELD.match(line)):
             if sentence.rows and match[2].lower() in sentence.fields:
                 raise InputError(
@@ -91,10 +93,15 @@ def _places(sentences: list[Sentence]) -> tuple[int, int]:
     """The columns of the tokens and of the tags.
 
     Of several columns of tags, CoNLL-2003 has the entities last, and numbered files have the outermost first.
+    A column of phrases, such as B-NP, counts only where it is the last.
     """
     rows = [row for sentence in sentences for row in sentence.rows]
     width = len(rows[0]) if rows else 1
     numbered = width > 2 and all(sentence.rows[0][0] in ("0", "1") for sentence in sentences)
     order = range(2, width) if numbered else range(width - 1, 0, -1)
-    tagged = (place for place in order if 2 * sum(is_tag(row[place]) for row in rows) > len(rows))
-    return int(numbered), next(tagged, width - 1)
+    return int(numbered), next((place for place in order if _has_slots([row[place] for row in rows])), width - 1)
+
+
+def _has_slots(column: list[str]) -> bool:
+    names = [tag[2:] for tag in column if is_tag(tag)]
+    return 2 * len(names) > len(column) and not ("NP" in names and _PHRASES.issuperset(names))

@@ -33,14 +33,22 @@ def read_delimited(file: File, request: Request) -> Iterator[Table]:
     grid = Grid(file.source, "line", line, header, (cells for _, cells in islice(_records(file, layout), 1, None)))
     start, width = 0, len(header)
     for batch in batches(records, request.rows):
+        size, batch = len(batch), [each for each in batch if not _is_header(each[1], header)]
         lines = [line for line, cells in batch if cells]  # a blank line is no row, as in pandas
         rows = [
             cells if len(cells) == width else _fitted(cells, width, f"{file.source}, line {line}", layout)
             for line, cells in batch
             if cells
         ]
-        yield replace(grid.table(rows, lines, start, len(batch) - len(rows)), notes=file.notes)
+        table = grid.table(rows, lines, start, len(batch) - len(rows))
+        table.tally["Skipped {}.", "repeated header"] = size - len(batch)
+        yield replace(table, notes=file.notes)
         start += len(rows)
+
+
+def _is_header(cells: list[str], header: list[str]) -> bool:
+    """Files that were joined end to end repeat it, perhaps behind a byte-order mark."""
+    return len(cells) > 1 and cells[-1] == header[-1] and [cells[0].lstrip("\ufeff"), *cells[1:]] == header
 
 
 def _fitted(cells: list[str], width: int, where: str, layout: Layout) -> list[str]:
@@ -69,11 +77,12 @@ def _is_quoted(file: File, layout: Layout) -> bool:
 
 def _find_header(lines: list[str], expected: Collection[str]) -> Layout:
     """The header is the early line with the most expected names; failing any, the first that is not empty."""
-    best, found = (-1, 0, 0), Layout()
+    best, found = (-1, 0, 0, 0), Layout()
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in SEPARATORS if line.strip(SEPARATORS + " \r\n") else "":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            rank = (len(known_names(cells, expected)), -number, len(cells))
+            bare = [cell for cell in cells if not cell.endswith(":")]  # `Date:` is more likely part of a title
+            rank = (len(known_names(cells, expected)), len(known_names(bare, expected)), -number, len(cells))
             if rank > best:
                 best, found = rank, Layout(number, separator, f"{separator} " in line)
         if best[0] == 1 and line.strip().casefold() == "text":

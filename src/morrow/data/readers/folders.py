@@ -18,15 +18,23 @@ _WILD = re.compile(r"[*?\[]")
 def files_of(path: Path) -> dict[str, Path]:
     """Each under its name below the folder, or below the pattern's fixed beginning."""
     if path.is_dir():
-        below = glob.escape(str(path / "data" if (path / "data").is_dir() else path))
-        project = [each for each in _matches(f"{below}/**/*.y*ml") if reader_for(each) is read_rasa]
-        root, found = path, _with_rows(project) or _with_rows(_data_files(path.iterdir()))
+        root, found = path, _with_rows(_rasa_project(path)) or _with_rows(_data_files(path.iterdir()))
     else:
         root = next(parent for parent in path.parents if not _WILD.search(str(parent)))
         found = _with_rows(_matches(str(path)))
     if not found:
         raise _nothing_in(path)
     return {each.relative_to(root).as_posix(): each for each in found}
+
+
+def _rasa_project(folder: Path) -> list[Path]:
+    """Its YAML files. A folder with other data in it is a project only if it is laid out as one."""
+    has_data = (folder / "data").is_dir()
+    laid_out = has_data or any((folder / name).exists() for name in ("domain.yml", "config.yml"))
+    if not laid_out and any(reader_for(each) is not read_rasa for each in _data_files(folder.iterdir())):
+        return []
+    below = glob.escape(str(folder / "data" if has_data else folder))
+    return [each for each in _matches(f"{below}/**/*.[yY]*[lL]") if reader_for(each) is read_rasa]
 
 
 def is_pattern(path: Path) -> bool:

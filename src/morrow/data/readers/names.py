@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from morrow.data.times import parse_times
+from morrow.errors import InputError
 
 _MONTH = (
     "JAN(?:UARY)?|FEB(?:RUARY)?|MAR(?:CH)?|APR(?:IL)?|MAY|JUNE?|JULY?|AUG(?:UST)?|"
@@ -14,6 +15,7 @@ _MONTH = (
 _YEAR, _WITHIN = r"(?:19|20)\d\d", rf"(?:Q\d|W\d\d?|\d\d?|{_MONTH})"
 # A short number that is part of a word, as in `v2` or `part1`, is no part of a date.
 _PIECE = re.compile(rf"\d{{4,}}|(?<![A-Z])(?:Q[1-4]|W\d\d?|{_MONTH})(?![A-Z])|(?<![A-Z\d])\d+")
+_COUNTER = re.compile(r"\(\d\d?\)|(?<![A-Z])(?:PART|BATCH|CHUNK|SHARD|PAGE|COPY|VERSION)[-_ ]\d\d?(?!\d)")
 _SHAPES = [
     (re.compile(rf"\b({_YEAR}\d\d(?:\d\d)?)(?:\d{{4}}|\d{{6}})?\b"), r"\1"),
     (re.compile(rf"\b({_YEAR}-(?:Q\d|W\d\d?|{_WITHIN}(?:-\d\d?)?))\b"), r"\1"),
@@ -25,10 +27,14 @@ _SHAPES = [
 
 def times_in(names: Sequence[str]) -> np.ndarray:
     """NaT for a name without a year. The names are read like a column, so day and month are never guessed."""
-    return parse_times([_date_in(name) for name in names], None, names.__getitem__)[0]
+    dates = [_date_in(name) for name in names]
+    times = parse_times(dates, None, names.__getitem__)[0]
+    if {str(time)[:4] for time, date in zip(times, dates, strict=True) if len(date) > 4}.intersection(dates):
+        raise InputError("One name gives a bare year, as `Mai 2024` does, and another gives a part of that year.")
+    return times
 
 
 def _date_in(name: str) -> str:
-    pieces = "-".join(_PIECE.findall(name.upper()))
+    pieces = "-".join(_PIECE.findall(_COUNTER.sub(" ", name.upper())))
     dates = (match.expand(written) for shape, written in _SHAPES if (match := shape.search(pieces)))
     return re.sub(r"W(\d)$", r"W0\1", next(dates, ""))

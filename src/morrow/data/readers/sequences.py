@@ -1,5 +1,6 @@
 """A folder of `seq.in`, `seq.out` and `label`: line by line, the tokens, their tags and the intent."""
 
+import re
 from pathlib import Path
 
 from morrow.data.readers.file import File
@@ -14,7 +15,7 @@ def read_sequence_folder(folder: Path) -> Table:
     columns: dict[str, list] = {}
     for role, name in _FILES.items():
         if (folder / name).is_file():
-            lines = File(folder / name).read().rstrip().split("\n")
+            lines = re.split("\r\n?|\n", File(folder / name).read().rstrip())
             columns[role] = [line.strip() if role == "label" else line.split() or None for line in lines]
             if len(lines) != len(columns["tokens"]):
                 raise InputError(
