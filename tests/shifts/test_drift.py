@@ -106,3 +106,28 @@ def test_the_command_has_an_exit_status_and_a_page(model, tmp_path, run):
 
 def test_words_in_any_script():
     assert terms("Ünï 42 播放周 🙂 x2") == {"ünï", "播放", "放周", "🙂", "x2"}
+
+
+def test_a_word_in_every_row_does_not_hide_a_new_one():
+    names, rows = ["subject", "outage"], [["subject", "outage"][: 1 + row % 2] for row in range(300)]
+    has = Samples(*(membership(each, names) for each in (rows, [["subject"]] * 217, [], [])))
+    found = {line["name"]: line["status"] for line in share_changes(has, names, regroupings(300, 217, 0), 0)}
+    assert found == {"outage": "news", "subject": "noise"}
+
+
+@pytest.mark.parametrize(("size", "recent"), [(1200, 250), (1500, 100)])
+def test_a_group_is_found_though_new_rows_far_outnumber_recent_ones(size, recent):
+    new, old = np.split(np.random.default_rng(0).normal(size=(size + 3 * recent, 8)).astype("f"), [size])
+    assert not unfamiliar_groups(new, old, recent, 0)
+    new[: size // 5, 0] += 30
+    (group,) = unfamiliar_groups(new, old, recent, 0)
+    assert len(set(group) ^ set(range(size // 5))) < 10
+
+
+def test_a_named_period_is_compared_with_the_one_before_it(encoder):
+    rows = [
+        {"text": row["text"], "label": row["label"], "event": "ABC"[at // 100]} for at, row in enumerate(STILL[:300])
+    ]
+    named = morrow.train(rows, encoder=encoder, period_col="event", strategy="pooled")
+    compared = morrow.drift(named, rows[100:200], rows).summary["compared"]
+    assert (compared["now"]["periods"], compared["before"]["periods"]) == ("B", "A")

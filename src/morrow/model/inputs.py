@@ -85,6 +85,7 @@ def _requests(
     table: Table, manifest: Mapping[str, Any], needs_times: bool, settings: Settings, date_order: str | None = None
 ) -> Corpus:
     hints, roles = manifest["columns"], ["text", "tokens", "id", *(["time"] if needs_times else [])]
+    roles += ["period"] if needs_times and "period" in hints else []
     return to_corpus(table, settings, roles, hints, "markup" in hints, date_order=date_order)
 
 

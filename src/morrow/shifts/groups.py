@@ -14,6 +14,14 @@ LEAST_SHARE = 0.015  # of the new rows, for a group to be news
 PART = 256
 
 
+def _sizes(new: int, recent: int) -> list[int]:
+    """Where new rows outnumber recent ones, only a larger neighbourhood can lack recent rows beyond chance."""
+    sizes = list(SIZES)
+    while (new / (new + recent)) ** sizes[-1] > RECENT_CHANCE**2:
+        sizes.append(sizes[-1] * 3 // 2)
+    return sizes
+
+
 def unfamiliar_groups(new: np.ndarray, old: np.ndarray, recent: int, seed: int) -> list[np.ndarray]:
     """Each group's places among the new rows, most typical first; largest group first.
 
@@ -24,7 +32,8 @@ def unfamiliar_groups(new: np.ndarray, old: np.ndarray, recent: int, seed: int) 
     pool = np.vstack([new, old])[order]
     pool = pool - pool.mean(axis=0)
     pool /= np.linalg.norm(pool, axis=1, keepdims=True).clip(1e-9)
-    own, most = np.argsort(order)[: len(new)], min(SIZES[-1], len(pool) - 1)
+    sizes = _sizes(len(new), recent)
+    own, most = np.argsort(order)[: len(new)], min(sizes[-1], len(pool) - 1)
     ties = np.random.default_rng(seed).random(len(pool), np.float32) * 1e-5
     nearest = np.empty((len(new), most), int)
     for part in (slice(start, start + PART) for start in range(0, len(new), PART)):
@@ -34,12 +43,12 @@ def unfamiliar_groups(new: np.ndarray, old: np.ndarray, recent: int, seed: int) 
         nearest[part] = order[np.take_along_axis(some, np.take_along_axis(far, some, 1).argsort(axis=1), 1)]
 
     fresh, reach = np.cumsum(nearest < len(new), axis=1), np.zeros(len(new), int)
-    for size in (size for size in SIZES if size <= most):
+    for size in (size for size in sizes if size <= most):
         found = fresh[:, size - 1]
         of_all, of_recent = (bdtrc(found - 1, size, len(new) / (len(new) + others)) for others in (len(old), recent))
         reach[
             (found >= PURITY * size)
-            & (of_all < FALSE_ALARMS / TESTS / len(SIZES) / len(new))
+            & (of_all < FALSE_ALARMS / TESTS / len(sizes) / len(new))
             & (of_recent < RECENT_CHANCE)
         ] = size
     # A familiar row at a neighbourhood's rim has old rows beside it, and is no member.

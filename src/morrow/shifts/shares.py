@@ -21,7 +21,8 @@ def share_changes(
     shares = np.array([each.sum(axis=0) for each in has]) / sizes.clip(1)[:, None]
     both = sparse.vstack(has[:2], format="csc", dtype=np.float32)
     overall = both.sum(axis=0) / sizes[:2].sum()
-    errors = np.sqrt(overall * (1 - overall) * (1 / sizes[0] + 1 / sizes[1])).clip(1e-9)
+    errors = np.sqrt(overall * (1 - overall) * (1 / sizes[0] + 1 / sizes[1]))
+    errors[errors == 0] = np.inf  # a name in every row or in none cannot change, and its rounding must not count
     largest = np.zeros(len(groupings))
     for part in (slice(start, start + COLUMNS) for start in range(0, len(names), COLUMNS)):
         largest = np.maximum(largest, np.abs(groupings @ both[:, part] / errors[part]).max(axis=1))

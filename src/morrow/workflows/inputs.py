@@ -77,7 +77,7 @@ def one_after_the_other(history: Corpus, new: Corpus, model: Model) -> tuple[Cor
 
     That is the period that most are from. Without times it is the next one, or the model's target if that is later.
     """
-    history, calendar = _apart_from(history, new), history.calendar
+    calendar = history.calendar
     if calendar.kind == new.calendar.kind == "named":
         calendar = Calendar("named", tuple(dict.fromkeys([*calendar.names, *new.calendar.names])))
         places = np.r_[codes(new.calendar.names, calendar.names), NO_PERIOD]
@@ -85,10 +85,12 @@ def one_after_the_other(history: Corpus, new: Corpus, model: Model) -> tuple[Cor
     else:
         periods = calendar.place(new.times, NO_PERIOD if calendar.kind != "none" else 0)
     # A row that only a sheet brought has no period of its own, and its time says nothing of when the new rows are.
-    if (known := periods[(periods != NO_PERIOD) & (new.periods != NO_PERIOD)]).size:
+    known = periods[(periods != NO_PERIOD) & (new.periods != NO_PERIOD)]
+    if known.size and (history.periods <= known.max()).any():
+        history = leave_out(history, history.periods > known.max(), "of the history from after the new rows")
+    history = _apart_from(history, new)
+    if known.size:
         target = int(np.quantile(known, 0.5, method="higher"))
-        if (history.periods <= known.max()).any():
-            history = leave_out(history, history.periods > known.max(), "of the history from after the new rows")
     else:
         target = max(int(history.periods.max()) + 1, model.predictor.target if calendar.dated else 0)
     new = replace(new, calendar=calendar, periods=np.where(periods == NO_PERIOD, target, periods))
