@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from morrow.errors import InputError
+
 PathLike = str | os.PathLike[str]
 
 SETTLED_SECONDS = 5  # by which a new workshop surely holds its lock
@@ -80,6 +82,16 @@ def _clear(workshop: Path, place: Path) -> None:
 def contents(folder: Path) -> set[str]:
     """The names in a folder, less what file managers and killed runs leave there."""
     return {path.name for path in folder.iterdir() if not path.match(".*.morrow-*")} - {".DS_Store", "Thumbs.db"}
+
+
+def require_replaceable(place: Path) -> None:
+    """Before long work, refuse a place where `staged` would fail."""
+    place = place.resolve()
+    if os.path.ismount(place):
+        raise InputError(f"{place} is a mount point, which cannot be replaced. Give --out a folder inside it.")
+    parent = next(each for each in place.parents if each.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise InputError(f"Cannot write into {parent}. Give another --out.")
 
 
 def is_free(folder: Path) -> bool:

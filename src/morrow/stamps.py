@@ -3,8 +3,11 @@
 import hashlib
 import json
 import mmap
+import shutil
 from pathlib import Path
 from typing import Any
+
+from morrow.errors import InputError
 
 Stamp = dict[str, Any]  # bytes and sha256
 
@@ -30,3 +33,11 @@ def first_altered(folder: Path, stamps: dict[str, Stamp]) -> str | None:
         if not path.is_file() or path.stat().st_size != expected["bytes"] or stamp(path) != expected:
             return name
     return None
+
+
+def copy_unaltered(source: Path, folder: Path, stamps: dict[str, Stamp]) -> None:
+    """An open model's files, whose folder may have been given to another model since."""
+    for name in stamps:
+        shutil.copyfile(source / name, folder / name)
+    if altered := first_altered(folder, stamps):
+        raise InputError(f"{source / altered} has changed since this model was opened. Open or train it again.")

@@ -60,3 +60,9 @@ def test_a_renamed_label_is_not_held_against_the_old_model(saved, traffic, encod
     result = renamed.evaluate(traffic, against=saved)
     assert "Weather" in renamed.labels
     assert result["scores"]["error"] == pytest.approx(result["against"]["scores"]["error"], abs=0.01)
+
+
+def test_a_few_rows_without_a_time_are_no_test_set(saved, traffic):
+    result = morrow.evaluate(saved, [*traffic[:600], *({**row, "time": None} for row in traffic[600:602])])
+    assert any("Scoring periods that the model trained on" in each for each in result["notes"])
+    assert not any("Left out 600" in each for each in result["notes"])

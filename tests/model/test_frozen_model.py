@@ -117,3 +117,12 @@ def test_a_failed_save_leaves_the_old_model_whole(saved, tmp_path, monkeypatch):
         model.save(tmp_path / "model")
     assert morrow.load(tmp_path / "model").id == model.id
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_place_that_cannot_be_written_is_refused_before_the_data_is_read(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    with pytest.raises(morrow.InputError, match="Cannot write into"):
+        morrow.train("absent.csv", out=tmp_path / "file" / "model")
+    monkeypatch.setattr("os.path.ismount", lambda path: path.name == "volume")
+    with pytest.raises(morrow.InputError, match="mount point"):
+        morrow.train("absent.csv", out=tmp_path / "volume")

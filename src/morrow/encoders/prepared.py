@@ -1,16 +1,15 @@
 """Graphs in the cache. Each is made once, under a name that follows from all that shapes it."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from morrow.encoders.graph import FILES, GRAPH, LIMIT, QUICK, TOKENIZER, WEIGHTS, Graph
+from morrow.encoders.graph import FILES, GRAPH, LIMIT, QUICK, Graph
 from morrow.encoders.reader import Reader
 from morrow.encoders.source import fingerprint, locate
 from morrow.files import marked, staged, to_json
 from morrow.progress import note
 from morrow.settings import Settings
-from morrow.stamps import digest, first_altered, stamp
+from morrow.stamps import copy_unaltered, digest, first_altered, stamp
 from morrow.store import cache_entry
 
 RECIPE = 2
@@ -40,14 +39,13 @@ def with_states(tuned: Graph) -> Graph:
         import onnx
         from onnx import helper
 
-        model = onnx.load(tuned.folder / GRAPH, load_external_data=False)
+        copy_unaltered(tuned.folder, folder, {name: tuned.stamps[name] for name in FILES})
+        model = onnx.load(folder / GRAPH, load_external_data=False)
         pooling = [node for node in model.graph.node if node.op_type == "ReduceMax"][-1]
         for output, vectors in zip(model.graph.output, (pooling.output[0], pooling.input[0]), strict=True):
             model.graph.node.append(helper.make_node("Concat", [vectors, output.name], [f"{output.name}.all"], axis=-1))
             output.CopyFrom(helper.make_tensor_value_info(f"{output.name}.all", onnx.TensorProto.FLOAT, None))
         (folder / GRAPH).write_bytes(model.SerializeToString())
-        for name in (WEIGHTS, TOKENIZER):
-            shutil.copyfile(tuned.folder / name, folder / name)
 
     return _prepared([tuned.key, "states"], make)
 

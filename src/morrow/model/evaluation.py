@@ -103,7 +103,8 @@ def _unseen_if_any(rows: Corpus, models: Sequence[Scored], keep_all: bool) -> tu
     if not known:
         rows = rows.noting(f"Without times on both sides, Morrow cannot tell whether {who} trained on a row.")
     names = [rows.calendar.name(period) for period in rows.take(seen).period_sizes]
-    if seen.any() and not (keep_all or seen.all()):
+    strays = (rows.periods == NO_PERIOD) & (10 * np.sum(rows.periods == NO_PERIOD) < len(rows))  # no test set alone
+    if seen.any() and not (keep_all or (seen | strays).all()):
         why = f"from periods that {who} trained on ({names[0]} to {names[-1]}); --all-periods scores them too"
         return leave_out(rows, seen, why), []
     if names:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,11 @@ from morrow.data.periods import Calendar
 from morrow.data.shares import Correction
 from morrow.encoders.graph import FILES, QUICK, TOKENIZER, Graph
 from morrow.errors import InputError, first_line, listing
-from morrow.files import contents, is_free, marked, staged, to_json
+from morrow.files import contents, is_free, marked, require_replaceable, staged, to_json
 from morrow.model.frozen import FrozenNetwork
 from morrow.model.predictor import Predictor
 from morrow.model.tagger import TaggerNetwork
-from morrow.stamps import first_altered, stamp
+from morrow.stamps import copy_unaltered, first_altered, stamp
 
 FORMAT = "morrow-model"
 VERSION = 2
@@ -55,6 +54,7 @@ def describe(predictor: Predictor, facts: dict[str, Any]) -> dict[str, Any]:
 
 def check_destination(folder: Path) -> None:
     """Only nothing, or a model with nothing else in its folder, is ever replaced."""
+    require_replaceable(folder)
     if is_free(folder):
         return
     if not marked(folder / MANIFEST, FORMAT):
@@ -71,10 +71,7 @@ def write(folder: Path, predictor: Predictor, manifest: dict[str, Any]) -> None:
         new.mkdir()
         source = predictor.network.reader.graph.folder
         stamps = {name: each for name, each in manifest["files"].items() if name != TENSORS}
-        for name in stamps:
-            shutil.copyfile(source / name, new / name)
-        if name := first_altered(new, stamps):
-            raise InputError(f"{source / name} has changed since this model was opened. Open or train it again.")
+        copy_unaltered(source, new, stamps)
         (new / TENSORS).write_bytes(_tensor_bytes(predictor))
         (new / CONFIG).write_text(tomli_w.dumps(manifest["settings"]), "utf-8")
         (new / MANIFEST).write_text(to_json(manifest), "utf-8")  # last, so that no part of a model ever opens
