@@ -11,6 +11,7 @@ import morrow
 from morrow.settings import DEFAULT_ENCODER
 
 SETS = {"snips": "google-bert/bert-base-uncased", "de-DE": DEFAULT_ENCODER, "pt-PT": DEFAULT_ENCODER}
+OPTIONS = {"snips": {"epochs": 10, "patience": 0}}  # as many epochs as JointBERT chooses among
 PARTS = ("train", "dev", "test")
 
 
@@ -34,7 +35,7 @@ def measure(folder, name, encoder):
     train, dev, test = [folder / "snips" / part for part in PARTS] if name == "snips" else massive(folder, name)
     saved = RESULTS / f"model-{name}-{encoder.rpartition('/')[2]}"
     if not saved.exists():
-        morrow.train(train, dev=dev, encoder=encoder, out=saved)
+        morrow.train(train, dev=dev, encoder=encoder, out=saved, **OPTIONS.get(name, {}))
     return morrow.evaluate(saved, test)["scores"]
 
 

@@ -1,13 +1,15 @@
 """Fine-tuning speed and peak memory beside the stock recipe, on the same batches of SNIPS.
 
-Each recipe runs in its own process. It prepares the whole training set, and then takes the same few steps. The
+Each recipe runs in its own process. It prepares the whole training set, warms up, and then takes the same steps. The
 rate is for one epoch: that preparation, plus the mean step times the steps in an epoch. Stock bf16 runs only where
-the hardware has bf16.
+the hardware has bf16. The limit is the rate if the encoder's matrix products were all the work, at
+the device's best speed.
 """
 
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -18,14 +20,15 @@ from common import arguments, print_table
 
 import morrow
 from morrow.encoders.source import locate
+from morrow.learners.finetune.hardware import COMPILE_STEPS, has_bf16, is_gpu, pick_device, repays_compiling
 from morrow.learners.finetune.network import INTENT_DROPOUT, SLOT_DROPOUT, decoder
 from morrow.learners.finetune.school import School
-from morrow.learners.finetune.stepper import CLIP, Stepper, has_bf16, pick_device
+from morrow.learners.finetune.stepper import CLIP, Stepper
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
 from morrow.strategies.base import Situation
 
-BATCH, WARM_UP = 32, 2
+BATCH = 32
 
 
 def stock(folder, name, device, bf16):
@@ -43,7 +46,7 @@ def stock(folder, name, device, bf16):
     heads = [
         [(encoded.word_to_tokens(row, word) or [1])[0] for word in range(len(own))] for row, own in enumerate(words)
     ]
-    width = encoder.config.hidden_size
+    preparation, width = time.perf_counter() - started, encoder.config.hidden_size
     intent = decoder(width, width, len(label_ids), INTENT_DROPOUT)
     slot = decoder(width, width, len(tag_ids), SLOT_DROPOUT)
     crf = torchcrf.CRF(len(tag_ids), batch_first=True)
@@ -70,10 +73,10 @@ def stock(folder, name, device, bf16):
         optimiser.step()
         optimiser.zero_grad()
 
-    return step, len(words), time.perf_counter() - started
+    return step, len(words), preparation
 
 
-def tuned(folder, name, device, bf16):
+def tuned(folder, name, device, bf16, steps=1000):
     settings = Settings(encoder=name, device=device.type, precision="bf16" if bf16 else "fp32")
     school = School(
         locate(settings.encoder), settings, "semer", dev=morrow.read([{"text": "with dev rows, none is held out"}])
@@ -82,42 +85,66 @@ def tuned(folder, name, device, bf16):
     corpus = morrow.read(folder)
     situation = Situation(corpus, 1, settings)
     lesson = school.lesson(situation, STRATEGIES["pooled"].plan(situation))
-    examples, network = lesson.examples[0], school.enrol(lesson).network.train()
-    stepper = Stepper(network, settings, 1000)
-    return lambda rows: stepper.step([examples[row] for row in rows]), len(examples), time.perf_counter() - started
+    examples, preparation = lesson.examples[0], time.perf_counter() - started
+    stepper = Stepper(school.enrol(lesson).network.train(), settings, steps)
+    return lambda rows: stepper.step([examples[row] for row in rows]), len(examples), preparation
 
 
-def measure(recipe, steps, *arguments):
-    step, rows, preparation = recipe(*arguments)
-    on_gpu, times = arguments[2].type == "cuda", []
-    for batch in np.random.default_rng(0).permutation(rows)[: BATCH * (WARM_UP + steps)].reshape(-1, BATCH):
-        started = time.perf_counter()
-        step(batch.tolist())
-        if on_gpu:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - started)
-    peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return rows / (preparation + np.mean(times[WARM_UP:]) * rows / BATCH), peak / 1e9
+def clock(device):
+    if is_gpu(device):
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def measure(recipe, steps, folder, name, device, bf16):
+    """Utterances a second, peak GB, and the seconds of the warm-up, which on a GPU is an epoch."""
+    step, rows, preparation = recipe(folder, name, device, bf16)
+    random, times = np.random.default_rng(0), []
+    for count in (rows // BATCH if is_gpu(device) else 3, steps):
+        batches = random.integers(rows, size=(count, BATCH)).tolist()
+        started = clock(device)
+        for batch in batches:
+            step(batch)
+        times.append(clock(device) - started)
+    resident = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = torch.cuda.max_memory_reserved() if is_gpu(device) else resident
+    return rows / (preparation + times[1] / steps * rows / BATCH), peak / 1e9, times[0]
+
+
+def limit(folder, name, device, bf16):
+    """Each weight of the encoder's dense layers takes six operations for each piece."""
+    tokenizer, encoder = transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name)
+    pieces = np.mean([len(ids) for ids in tokenizer((folder / "seq.in").read_text().splitlines())["input_ids"]])
+    dense = [each for key, each in encoder.named_modules() if isinstance(each, torch.nn.Linear) and "pooler" not in key]
+    size, times = 8192 if is_gpu(device) else 2048, []
+    left, right, out = torch.randn(3, size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
+    for _ in range(20):
+        started = clock(device)
+        torch.mm(left, right, out=out)
+        times.append(clock(device) - started)
+    return 2 * size**3 / min(times) / (6 * pieces * sum(each.weight.numel() for each in dense))
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 if __name__ == "__main__":
-    parser = arguments(__doc__)
+    parser, device = arguments(__doc__), pick_device("auto")
     parser.add_argument("--encoder", default="google-bert/bert-base-multilingual-cased")
-    parser.add_argument("--steps", type=int, default=8)
-    args, device = parser.parse_args(), pick_device("auto")
-    recipes = {"stock fp32": (stock, False), "stock bf16": (stock, True), "Morrow": (tuned, has_bf16(device))}
-    results = {}
-    for title, (recipe, bf16) in recipes.items():
-        if has_bf16(device) or not bf16:
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                folder = args.data / "formats" / "snips" / "train"
-                results[title] = process.submit(
-                    measure, recipe, args.steps, folder, args.encoder, device, bf16
-                ).result()
+    parser.add_argument("--steps", type=int, default=400 if is_gpu(device) else 20)
+    args, bf16 = parser.parse_args(), has_bf16(device)
+    given = args.data / "formats" / "snips" / "train", args.encoder, device
+    recipes = {"stock fp32": (stock, False), **({"stock bf16": (stock, True)} if bf16 else {}), "Morrow": (tuned, bf16)}
+    if repays_compiling(device, COMPILE_STEPS):
+        recipes["Morrow, compiled"] = partial(tuned, steps=COMPILE_STEPS), bf16
+    results = {title: apart(measure, recipe, args.steps, *given, half) for title, (recipe, half) in recipes.items()}
+    results["limit"] = (apart(limit, *given, bf16),)
     print_table(
-        ["recipe", "utterances a second", "Morrow's ratio", "peak GB"],
+        ["recipe", "times stock fp32", "utterances a second", "peak GB", "warm-up, s"],
         [
-            [title, f"{rate:.1f}", f"{results['Morrow'][0] / rate:.2f}", f"{peak:.2f}"]
-            for title, (rate, peak) in results.items()
+            [title, *(f"{each:.2f}" for each in (figures[0] / results["stock fp32"][0], *figures))]
+            for title, figures in results.items()
         ],
     )
