@@ -48,11 +48,9 @@ def test_old_rows_on_a_sheet_do_not_date_the_new_ones(model):
     assert (facts["rows"], facts["target"]) == (510, "2023-06")
 
 
-def test_a_second_repair_may_not_forget_the_first(model, capsys):
+def test_a_missing_sheet_is_noticed(model, capsys):
     sheet = [{"text": f"frobnicate {number}", "label": "GetWeather"} for number in range(8)]
     first = morrow.adapt(model, [row["text"] for row in JUNE], HISTORY, labels=sheet, method="refit")
-    with pytest.raises(morrow.InputError, match="8 labelled texts that this one lacks"):
-        morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=JUNE[:20])
     for kept in (8, 6):
         capsys.readouterr()
         morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=[sheet[:kept], JUNE[:20]], method="refit")

@@ -28,7 +28,7 @@ from morrow.workflows import inputs
 from morrow.workflows.labelled import new_rows
 from morrow.workflows.train import provenance
 
-LEAST_HISTORY = 0.5  # of the rows that the model learned from, and of those that an earlier repair added
+LEAST_HISTORY = 0.5  # of the rows that the model learned from
 MOST_MARKS = 100  # of labelled texts, by which a later repair can tell that it lacks them
 
 
@@ -80,12 +80,12 @@ def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, se
             f"{remedy}, or train a new model."
         )
     earlier = set(model.manifest.get("adaptation", {}).get("labelled_marks", ()))
-    lacking = earlier and earlier - {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])}
-    forgotten = f"An earlier repair used {count(len(lacking), 'labelled text')} that this one lacks"
-    if len(earlier) - len(lacking) < LEAST_HISTORY * len(earlier):
-        raise InputError(f"{forgotten}. Give its sheet as another --labels, or repair the model from before it.")
-    if lacking:
-        note(f"{forgotten}. Repeat --labels to keep what they taught.")
+    given = {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])} if earlier else set()
+    if lacking := len(earlier - given):
+        note(
+            f"An earlier repair used {count(lacking, 'labelled text')} that this one lacks. "
+            "Repeat --labels to keep what they taught."
+        )
     elif rows < had:
         note(f"The model learned from {had:,} rows, and the repair has only {rows:,}.")
 
