@@ -9,7 +9,7 @@ import torch
 
 from morrow.errors import InputError
 
-COMPILE_STEPS = 30_000  # compiling costs up to a minute, and saves about 2 ms in a step of BERT-base
+COMPILE_STEPS = 30_000  # an estimate, not measured: a minute of compiling over 2 ms saved in each step
 
 
 def pick_device(name: str) -> torch.device:
