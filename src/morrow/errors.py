@@ -1,10 +1,29 @@
-"""The one error that Morrow raises on purpose."""
+"""The one error that Morrow raises on purpose, and the wording of messages."""
 
+import errno
 from collections.abc import Iterable
+
+_EXHAUSTED = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
+_NO_MEMORY = (
+    "bad_alloc",
+    "allocate memory",
+    "can't start new thread",
+)  # in ONNX Runtime's, PyTorch's and Python's words
 
 
 class InputError(ValueError):
     """Bad input or usage. The message says what was found, where, and what to do."""
+
+
+class Quotation(str):
+    """A note that quotes a user's text. It is shown, but never saved with a model or a report."""
+
+
+def is_lack_of_resources(error: BaseException) -> bool:
+    """Whether memory or the disk ran out, which is no fault of the input."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) in _EXHAUSTED:
+        return True
+    return any(words in str(error) for words in _NO_MEMORY)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

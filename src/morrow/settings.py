@@ -13,6 +13,7 @@ from morrow.errors import InputError, listing, quote
 from morrow.files import PathLike
 
 DEFAULT_ENCODER = "ibm-granite/granite-embedding-107m-multilingual"
+THRESHOLD_SETTINGS = {"abstain", "target_precision"}  # two ways to set one thing, so either overrides both
 
 
 def _within(default: float | None, low: float, high: float = 1e6) -> Any:
@@ -30,8 +31,10 @@ class Settings:
     id_col: str | None = None
     period_col: str | None = None
     date_format: str | None = None
+    encoding: str | None = None  # of files that are not Unicode
     git_times: bool = False  # for Rasa examples without a time
     label_map: str | Mapping[str, str | None] | None = None
+    label_separator: str | None = None  # between a cell's labels; empty where a cell is always one label
     task: Literal["label", "spans", "both"] | None = None
 
     # Time
@@ -102,12 +105,26 @@ class Settings:
             if low is not None and value is not None and not low <= value <= high:
                 raise InputError(f"{_flag(each.name)} is {value}. Give a number from {low:g} to {high:,.0f}.")
             object.__setattr__(self, each.name, value)
+        if self.abstain is not None and self.target_precision is not None:
+            raise InputError("--abstain and --target-precision each set the threshold. Give one of them.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding cannot be {quote(self.encoding)}. Give a name such as cp1250 or gbk."
+            ) from None
 
     @classmethod
     def of(cls, config: PathLike | None = None, defaults: Mapping[str, Any] = {}, **options: Any) -> "Settings":
         """The defaults, overridden by a config file, overridden by the options that are not None."""
-        given = _known(options, "")
-        return cls(**{**defaults, **(_load(Path(config)) if config else {}), **given})
+        given, saved = _known(options, ""), _load(Path(config)) if config else {}
+        if given.keys() & THRESHOLD_SETTINGS:
+            saved = {name: value for name, value in saved.items() if name not in THRESHOLD_SETTINGS}
+        return cls(**{**defaults, **saved, **given})
+
+    @property
+    def sets_threshold(self) -> bool:
+        return self.abstain is not None or self.target_precision is not None
 
     def to_dict(self) -> dict[str, Any]:
         """What is set, ready for TOML or JSON. Where the work ran is no part of its result."""

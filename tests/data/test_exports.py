@@ -105,3 +105,58 @@ def test_older_doccano_and_several_categories(rows_of):
 def test_doccano_may_count_an_emoji_as_two(start, rest):
     corpus = morrow.read([{"id": 1, "text": "👞 play ABBA" + rest, "label": [[start, start + 4, "artist"]]}])
     assert corpus.spans[0] == ((7, 11, "artist"),)
+
+
+def flat_exports(scratch, rows):
+    """As JSON-MIN and as CSV, which holds nested results as JSON."""
+    cells = [
+        {name: json.dumps(cell) if isinstance(cell, list | dict) else cell for name, cell in row.items()}
+        for row in rows
+    ]
+    return scratch("a.json", json.dumps(rows)), scratch("a.csv", pd.DataFrame(cells).to_csv(index=False))
+
+
+ANNOTATION = {"annotator": 1, "annotation_id": 1, "created_at": "2024-05-01T10:00:00Z"}
+
+
+def test_the_time_of_a_flat_annotation_is_not_the_rows(scratch, days_of):
+    row = {"text": "stop", "label": "Stop", **ANNOTATION}
+    for path in flat_exports(scratch, [row, row]):
+        corpus = morrow.read(path)
+        assert corpus.calendar.kind == "none" and "when a row was annotated" in corpus.notes[0]
+        assert days_of(morrow.read(path, time_col="created_at"))[0] == "2024-05-01"
+    for path in flat_exports(scratch, [{**row, "date": "2021-02-03"}] * 2):
+        assert days_of(morrow.read(path))[0] == "2021-02-03"
+
+
+def test_a_task_that_nobody_annotated_is_no_example(scratch, rows_of):
+    rows = [
+        {"text": "play ABBA", "label": [REGION], **ANNOTATION},
+        {"text": "stop", **ANNOTATION},
+        {"text": "play Sia"},
+    ]
+    for path in flat_exports(scratch, rows):
+        assert [spans for _, _, spans in rows_of(morrow.read(path))] == [PLAY[2], [], None]
+
+
+def test_flat_choices_and_taxonomies_give_their_labels(scratch):
+    results = ["Stop", {"choices": ["Play"]}, [{"taxonomy": [["Music", "Play"]]}]]
+    for path in flat_exports(scratch, [{"text": "a", "label": each, **ANNOTATION} for each in results]):
+        assert list(morrow.read(path).labels) == ["Stop", "Play", "Music/Play"]
+    for several in ({"choices": ["a", "b"]}, [{"taxonomy": [["a", "b"], ["c"]]}]):
+        for path in flat_exports(scratch, [{"text": "a", "label": several, **ANNOTATION}] * 2):
+            with pytest.raises(morrow.InputError, match="Multi-label"):
+                morrow.read(path)
+
+
+def test_a_row_that_nobody_opened_in_doccano_is_no_example(rows_of):
+    rows = [{"id": 1, "text": "play ABBA", "label": [[5, 9, "artist"]]}, {"id": 2, "text": "play Sia", "label": []}]
+    corpus = morrow.read(rows)
+    assert [spans for _, _, spans in rows_of(corpus)] == [PLAY[2], None] and "name that column spans" in corpus.notes[0]
+    renamed = [{"id": row["id"], "text": row["text"], "spans": row["label"]} for row in rows]
+    assert rows_of(morrow.read(renamed))[1][2] == []
+    intents = [
+        {"id": 1, "text": "play ABBA", "cats": cats, "entities": spans}
+        for cats, spans in [(["Play"], [[5, 9, "artist"]]), (["Stop"], []), ([], [])]
+    ]
+    assert [spans for _, _, spans in rows_of(morrow.read(intents))] == [PLAY[2], [], None]

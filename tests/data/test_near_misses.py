@@ -115,3 +115,25 @@ def test_a_sequence_folder_with_cr_line_ends(tmp_path, rows_of):
     for name, content in {"seq.in": b"a\rb\r", "seq.out": b"O\rB-x\r", "label": b"P\rG\r"}.items():
         (tmp_path / name).write_bytes(content)
     assert rows_of(morrow.read(tmp_path)) == [("a", "P", []), ("b", "G", [("b", "x")])]
+
+
+@pytest.mark.parametrize(
+    ("marked", "share"), [("[fix](planner) handle it", 8), ("see [this](link)", 8), ("[fix](planner) go", 90)]
+)
+def test_doubtful_markup_stops_and_names_the_task(marked, share):
+    rows = [{"text": marked if place < share else "plain", "label": "ab"[place % 2]} for place in range(100)]
+    with pytest.raises(morrow.InputError, match=f"row 0: .* {share}% of the rows. Give --task label"):
+        morrow.read(rows)
+    assert morrow.read(rows, task="label").texts[0] == marked
+    assert len(morrow.read(rows, task="both").slot_names) == 1
+
+
+@pytest.mark.parametrize("text_col", [["subject", "body"], ["body"]])
+def test_a_model_never_predicts_from_a_part_of_its_text(text_col, traffic, encoder):
+    rows = [{"subject": "help", "body": row["text"], "label": row["label"]} for row in traffic[:60]]
+    model = morrow.train(rows, encoder=encoder, text_col=text_col)
+    renamed = [{"subject": "help", "mail_body": "play jazz"}]
+    with pytest.raises(morrow.InputError, match="no column 'body'"):
+        model.predict(renamed)
+    assert model.predict(renamed, text_col=["subject", "mail_body"])[0]["text"] == "help\nplay jazz"
+    assert model.predict([{"text": "play jazz"}])[0]["text"] == "play jazz"

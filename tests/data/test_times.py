@@ -111,3 +111,27 @@ def test_named_periods_follow_their_earliest_row():
     assert morrow.read([{"text": "x", "period": name} for name in (10, 9)]).calendar.names == ("9", "10")
     by_date = morrow.read([{"text": "x", "period": name} for name in ("2024-Q2", "2024-Q1")])
     assert by_date.calendar.names == ("2024-Q1", "2024-Q2")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("2024-01-31 23:30 (EST)", "2024-02-01T04:30"),
+        ("31 Jan 2024 23:30 CET", "2024-01-31T22:30"),
+        ("2024-01-31 23:30 (UTC+2)", "2024-01-31T21:30"),
+        ("2024-01-31 23:30 -0600 (CST)", "2024-02-01T05:30"),
+        ("2024-01-31 23.30", "2024-01-31T23:30"),
+        ("31.01.2024 23.30.15", "2024-01-31T23:30:15"),
+        ("31 Jan 2024 11.30 PM", "2024-01-31T23:30"),
+        ("Wed 31.01.24", "2024-01-31"),
+        ("2024-01-31 23:30:15.25", "2024-01-31T23:30:15.25"),
+    ],
+)
+def test_zones_in_brackets_and_clocks_with_dots(written, expected):
+    assert parse_times([written], None, str)[0][0] == np.datetime64(expected)
+
+
+@pytest.mark.parametrize("zone", ["(CST)", "IST", "(Europe/Berlin)"])
+def test_a_zone_that_is_ambiguous_or_unknown_is_refused(zone):
+    with pytest.raises(morrow.InputError, match="cannot read"):
+        parse_times([f"2024-01-31 23:30 {zone}"], None, str)

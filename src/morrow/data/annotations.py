@@ -1,6 +1,6 @@
 """The spans of every row of a table, from whichever columns hold them or from markup in its text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from morrow.data import markup, spans
@@ -10,6 +10,11 @@ from morrow.data.table import Table, filled, is_blank, plain
 from morrow.errors import InputError, quote
 
 Annotated = list[tuple[Span, ...] | None]
+
+# Shares of the rows that have something like markup. Below the first it is text, and from the second it is markup.
+DOUBTFUL_FROM, CLEAR_FROM = 0.05, 0.25
+# It is doubtful at any share if it opens nearly all of those texts, as in `[fix](planner) Handle empty plans`.
+MOSTLY_PREFIX, LEAST_PREFIXES = 0.9, 10
 
 
 def annotations(
@@ -37,6 +42,31 @@ def annotations(
             "Save it as CoNLL: no header, a tab before each tag, and a blank line after each text."
         )
     return texts, annotated
+
+
+def has_markup(
+    table: Table, texts: list[str], annotated: Annotated, task: str | None, hints: Mapping[str, Sequence[str]]
+) -> bool:
+    """Whether `[text](slot)` in the rows that no column annotates is markup. `hints` are a model's own columns."""
+    bare = [row for row, spans in enumerate(annotated) if spans is None]
+    marked = {row: start for row in bare if (start := markup.first_offset(texts[row])) is not None}
+    if not marked or task in ("spans", "both") or "markup" in hints:
+        return bool(marked)
+    if len(marked) < DOUBTFUL_FROM * len(bare):
+        return False
+    prefixes = sum(start == 0 for start in marked.values())
+    if len(marked) >= CLEAR_FROM * len(bare) and prefixes < max(MOSTLY_PREFIX * len(marked), LEAST_PREFIXES):
+        return True
+    if task == "label":
+        return False
+    if hints or len(bare) < len(texts):  # a model with slots, or a table whose other rows have spans
+        return True
+    row = next(iter(marked))
+    raise InputError(
+        f"{table.where(row)}: {quote(texts[row][marked[row] :], 40)} may be markup for a span or plain text, "
+        f"as in {len(marked) / len(bare):.0%} of the rows. "
+        "Give --task label to keep the texts as they are, or --task both or --task spans to learn the spans."
+    )
 
 
 def from_markup(

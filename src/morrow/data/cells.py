@@ -9,7 +9,7 @@ from morrow.data.table import is_blank
 from morrow.errors import InputError, quote
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WRITTEN_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")
+_LIST_OF_ONE = re.compile(r"""\[\s*+(?:'([^'\\]*+)'|"([^"\\]*+)")?\s*+\]""")
 
 
 def as_text(cell: Any) -> str:
@@ -24,8 +24,12 @@ def as_text(cell: Any) -> str:
 
 
 def as_label(cell: Any) -> str | None:
-    """None for a blank. `01`, `1` and `NA` stay distinct strings."""
-    if isinstance(cell, list | tuple | set | dict) or (isinstance(cell, str) and _WRITTEN_LIST.fullmatch(cell)):
+    """None for a blank. `01`, `1` and `NA` stay distinct strings, and a list of one label is that label."""
+    if isinstance(cell, str) and (written := _LIST_OF_ONE.fullmatch(cell.strip())):
+        cell = written[1] or written[2]
+    elif isinstance(cell, list | tuple) and len(cell) < 2:
+        cell = cell[0] if cell else None
+    if isinstance(cell, list | tuple | set | dict):
         raise InputError(f"found the labels {quote(cell)}. Multi-label data is not supported: keep one a row.")
     if is_blank(cell):
         return None

@@ -17,6 +17,7 @@ USUAL_NAMES = {
 }
 _USUAL = {role: {plain(name) for name in names.split()} for role, names in USUAL_NAMES.items()}
 ALL_USUAL = frozenset().union(*_USUAL.values())
+_HEADINGS = frozenset({"title", "subject"})
 
 
 def find_columns(
@@ -32,7 +33,9 @@ def find_columns(
     for role in roles:
         if role not in found and hints.get(role) and present >= set(map(plain, hints[role])):
             found[role] = [_named(table, name, role) for name in hints[role]]
-    taken = {name for names in found.values() for name in names}
+    if "text" in roles and "text" not in found and hints.get("text"):
+        _refuse_partial_text(table, hints["text"])
+    taken = {name for names in found.values() for name in names}.union(table.ignored)
     for role in roles:
         if role in found or (role == "period" and "time" in found) or (role == "tags" and "tokens" not in found):
             continue
@@ -65,6 +68,19 @@ def is_metadata(name: str, expected: Collection[str]) -> bool:
 
 def missing(source: str, role: str, columns: Sequence[str]) -> InputError:
     return InputError(f"{source} has no {role} column among {listing(columns, 20)}. Name it with --{role}-col.")
+
+
+def _refuse_partial_text(table: Table, trained_on: Sequence[str]) -> None:
+    """Another column may stand in for a model's text columns, unless it is only one of them or a heading."""
+    present = set(map(plain, table.columns))
+    lacking = [name for name in trained_on if plain(name) not in present]
+    stand_ins = set(map(plain, usual(table.columns, "text")))
+    only_heading = stand_ins and stand_ins <= _HEADINGS and not _HEADINGS.issuperset(map(plain, trained_on))
+    if len(lacking) < len(trained_on) or only_heading:
+        raise InputError(
+            f"{table.source} has no column {listing(lacking)}, and the model was trained on {listing(trained_on)}. "
+            f"Rename the column, or give --text-col once for each text column among {listing(table.columns, 20)}."
+        )
 
 
 def _named(table: Table, name: str, role: str) -> str:

@@ -1,5 +1,6 @@
 """The corpus: rows of text, each of which may have a label, spans and a time."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from morrow.data.periods import NO_PERIOD, Calendar
+from morrow.errors import Quotation
 
 _COLUMNS = ("rows", "ids", "texts", "labels", "spans", "times", "periods")
 
@@ -78,6 +80,17 @@ class Corpus:
             self, spans=blank if task == "label" else self.spans, labels=blank if task == "spans" else self.labels
         )
 
+    @property
+    def undated(self) -> np.ndarray:
+        """The rows that have no period, though others have."""
+        return self.periods == NO_PERIOD
+
+    def undated_as_oldest(self) -> "Corpus":
+        """With the undated rows in the first period, so that strategies can weight every row."""
+        if not (self.undated.any() and self.period_sizes):
+            return self
+        return replace(self, periods=np.maximum(self.periods, min(self.period_sizes)))
+
     def showing(self, shown: np.ndarray) -> "Corpus":
         """With the labels and spans of all other rows hidden."""
         blank = objects([None] * len(self))
@@ -85,6 +98,10 @@ class Corpus:
 
     def noting(self, note: str) -> "Corpus":
         return replace(self, notes=(*self.notes, note))
+
+    @property
+    def notes_to_save(self) -> list[str]:
+        return [note for note in self.notes if not isinstance(note, Quotation)]
 
     def with_default_time(self, time: np.datetime64) -> "Corpus":
         return replace(self, times=np.where(np.isnat(self.times), time, self.times))
@@ -128,6 +145,12 @@ class Corpus:
         return codes(self.labels, self.label_names)
 
     @cached_property
+    def text_groups(self) -> np.ndarray:
+        """A number for each row that its copies share. Texts that differ only in case or spacing are copies."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(normalised(text), len(numbers)) for text in self.texts], np.int64)
+
+    @cached_property
     def period_sizes(self) -> dict[int, int]:
         """Rows in each period that has any, oldest first."""
         periods, sizes = np.unique(self.periods[self.periods != NO_PERIOD], return_counts=True)
@@ -143,11 +166,16 @@ class Corpus:
         recent = list(self.period_sizes)[-7:]
         if not self.calendar.dated or len(recent) < 2:
             return False
-        last_times = np.array([self.times[self.periods == period].max() for period in recent])
+        last_times = np.array([np.nanmax(self.times[self.periods == period]) for period in recent])
         starts, ends = self.calendar.start(np.array(recent)), self.calendar.start(np.array(recent) + 1)
         reach = (last_times - starts) / (ends - starts)
         sizes = [self.period_sizes[period] for period in recent]
         return bool(reach[-1] < np.median(reach[:-1]) / 2 and sizes[-1] < np.median(sizes[:-1]) / 2)
+
+
+def normalised(text: str) -> str:
+    """A text without its letter case, its spacing and the way in which its accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def codes(values: Sequence[Any] | np.ndarray, names: Sequence[str]) -> np.ndarray:

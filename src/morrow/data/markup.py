@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from morrow.data.corpus import Span
 from morrow.data.spans import from_pieces
 
-USED_FROM = 0.05  # the share of rows with markup from which a file counts as marked up
 NO_LINK = "(?!https?:|mailto:|tel:)"
 
 _MARKS = r"\u0300-\u036f\u0900-\u0eff"  # combining accents, and the scripts from India to Laos with their vowel signs
@@ -31,10 +30,10 @@ def near_miss(marked: str) -> str | None:
     return match[0] if match else None
 
 
-def is_used(texts: Sequence[str], expected: bool) -> bool:
-    """One marked row is enough where spans are expected."""
-    marked = sum("](" in text and _MARKUP.search(text) is not None for text in texts)
-    return marked >= max(1, 0 if expected else USED_FROM * len(texts))
+def first_offset(text: str) -> int | None:
+    """Where a text's first markup begins, if it has any."""
+    match = _MARKUP.search(text) if "](" in text else None
+    return match.start() if match else None
 
 
 def parse(marked: str) -> tuple[str, tuple[Span, ...]]:

@@ -1,7 +1,7 @@
 """From a table to a corpus: gives columns their meaning and rows their periods."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from types import NoneType
@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from morrow.data import markup, sheets
-from morrow.data.annotations import annotations, from_markup, unread_notes
+from morrow.data import sheets
+from morrow.data.annotations import annotations, from_markup, has_markup, unread_notes
 from morrow.data.cells import as_label, as_text
 from morrow.data.columns import ALL_USUAL, USUAL_NAMES, find_columns, missing
 from morrow.data.corpus import Corpus, codes, objects
-from morrow.data.exports import massive
+from morrow.data.exports import massive, prodigy
 from morrow.data.exports.flat import in_usual_columns
+from morrow.data.joined import refuse_joined
 from morrow.data.label_map import apply_label_map, load_label_map
 from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.readers import read_in_parts, read_table
 from morrow.data.spans import are_tags
+from morrow.data.spelling import respelled
 from morrow.data.table import Table, is_blank, plain
 from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
@@ -31,15 +33,22 @@ MODEL_ID = re.compile(r"morrow-[0-9a-f]{12}")
 Columns = Mapping[str, Sequence[str]]
 
 
-def read_corpus(data: Any, settings: Settings, hints: Columns | None = None) -> Corpus:
-    """Read data to learn from or to score on, with every row kept. `hints` are a model's own columns."""
+def read_corpus(data: Any, settings: Settings, hints: Columns | None = None, known: Collection[str] = ()) -> Corpus:
+    """Read data to learn from or to score on, with every row kept.
+
+    `hints` are a model's own columns, and `known` are its labels and slots.
+    """
     if isinstance(data, Corpus):
-        return _relabelled(_regrouped(data, settings), settings, hints)
-    return labelled_corpus(open_table(data, settings, hints or {}), settings, hints)
+        return _relabelled(_regrouped(data, settings), settings, hints, known)
+    return labelled_corpus(open_table(data, settings, hints or {}), settings, hints, known)
 
 
 def labelled_corpus(
-    table: Table, settings: Settings, hints: Columns | None = None, broken: list[str] | None = None
+    table: Table,
+    settings: Settings,
+    hints: Columns | None = None,
+    known: Collection[str] = (),
+    broken: list[str] | None = None,
 ) -> Corpus:
     """`read_corpus` for a table that is open already."""
     for row, mark in enumerate(table.columns.get("model", ())):
@@ -55,12 +64,15 @@ def labelled_corpus(
             f"{table.source}: {sheets.MARK} holds guesses, and a guess is not a label. "
             "Put the labels that you have checked in a column of their own."
         )
-    return _relabelled(corpus, settings, hints)
+    corpus = _relabelled(prodigy.without_rejected(corpus, table), settings, hints, known)
+    refuse_joined(corpus, settings.label_separator, {*known, *corpus.label_map.values()}, table.where)
+    return corpus
 
 
-def _relabelled(corpus: Corpus, settings: Settings, hints: Columns | None) -> Corpus:
+def _relabelled(corpus: Corpus, settings: Settings, hints: Columns | None, known: Collection[str]) -> Corpus:
     mapping = load_label_map(settings.label_map)
-    return apply_label_map(corpus.narrowed(settings.task), mapping, report_unused=hints is None)
+    corpus = respelled(corpus.narrowed(settings.task), known, corpus.label_map or mapping)
+    return apply_label_map(corpus, mapping, report_unused=hints is None)
 
 
 def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
@@ -75,15 +87,20 @@ def _regrouped(corpus: Corpus, settings: Settings) -> Corpus:
 
 
 def open_table(data: Any, settings: Settings, hints: Columns, keep_empty: bool = False) -> Table:
-    return read_table(data, _expected(settings, hints), keep_empty, settings.git_times)
+    return read_table(data, _expected(settings, hints), keep_empty, **_reading(settings))
 
 
 def open_parts(data: Any, settings: Settings, hints: Columns, rows: int) -> Iterator[Table]:
-    return read_in_parts(data, _expected(settings, hints), rows, settings.git_times)
+    return read_in_parts(data, _expected(settings, hints), rows, **_reading(settings))
+
+
+def _reading(settings: Settings) -> dict[str, Any]:
+    return {"git_times": settings.git_times, "encoding": settings.encoding}
 
 
 def time_cells(table: Table, settings: Settings, hints: Columns) -> list[Any]:
     """The column of times as it is written; empty if there is none."""
+    table = in_usual_columns(table, [_asked(settings), hints], annotations=False)
     names = find_columns(table, ["time"], _asked(settings), hints).get("time")
     return table.columns[names[0]] if names else []
 
@@ -119,15 +136,15 @@ def to_corpus(
     ]
     texts = ["\n".join(filter(None, row)) for row in zip(first, *others, strict=True)] if others else first
     annotated, notes = blank, list(table.notes)
-    expected = settings.task in ("spans", "both") or "markup" in hints
     if "tokens" in columns or "spans" in columns:
         texts, annotated = annotations(table, texts, cells, broken)
-    bare = [text for text, own in zip(texts, annotated, strict=True) if own is None]
-    if "text" in columns and (marked_up or (marked_up is None and markup.is_used(bare, expected))):
+    if "text" in columns and (
+        marked_up or (marked_up is None and has_markup(table, texts, annotated, settings.task, hints))
+    ):
         columns["markup"] = columns["text"]
         texts, annotated = from_markup(table, texts, annotated, marked_up is None and "spans" in roles, broken)
         notes.append("Read [text](slot) in the texts as markup for spans.")
-    elif "spans" in roles and len(bare) == len(texts):
+    elif "spans" in roles and all(own is None for own in annotated):
         notes += unread_notes(table)
 
     times = np.full(len(table), "NaT", "datetime64[us]")

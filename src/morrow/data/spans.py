@@ -17,7 +17,9 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
     """From `[{"start": 5, "end": 12, "label": "artist"}]`. White space at a span's ends is left out."""
     spans = []
     for item in as_list(cell, "spans"):
-        parts = [item.get(key) for key in Span._fields] if isinstance(item, Mapping) else item
+        parts = (
+            [item.get(key, item.get(f"{key}_offset")) for key in Span._fields] if isinstance(item, Mapping) else item
+        )
         start, end, label = parts if isinstance(parts, list | tuple) and len(parts) == 3 else (None,) * 3
         if not (_is_offset(start) and _is_offset(end)) or is_blank(label):
             raise InputError(f'found the span {quote(item)}. Write {{"start": 5, "end": 12, "label": "artist"}}.')

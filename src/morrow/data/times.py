@@ -1,7 +1,6 @@
 """Reading times as people write them. Everything becomes UTC; a time without a zone is taken as UTC."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache, partial
@@ -30,8 +29,16 @@ _DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # as pandas writes a w
 _NUMERIC_DATE = re.compile(r"(?<![\d.:])\d\d?(?:[-.]\d\d?[-.]\d{4}|/\d\d?/\d\d)")
 # A word before the numbers is the weekday.
 _ANY_ORDER = re.compile(r"(?:[^\W\d]{2,}+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
-# dateutil would read GMT-0500 as five hours ahead, and stumble over a name in brackets after it.
-_ZONE_WORDS = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\([^()]*\)$", re.IGNORECASE)
+_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)  # dateutil would reverse the offset's sign
+_BRACKETED_ZONE = re.compile(r"\(([^()]*)\)$")
+_ENDS_IN_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M ?)?(?:Z|[+-]\d\d?(?::?\d\d)?)$", re.IGNORECASE)
+# A clock such as 23.30 or 11.30.15 PM after a date. Python and dateutil would read the minutes as a fraction.
+_DOTTED_CLOCK = re.compile(
+    r"(?:(?<=\d[ T])|(?<=\d, ))(\d\d?)[.,](\d\d)(?:\.(\d\d))?(?=$|Z| ?[AP]M| ?[+(-]| [A-Z]+$)", re.IGNORECASE
+)
+# Hours from UTC. Names with several meanings, such as CST, IST and BST, are left out and so refused.
+_ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "KST": 9}
 _ORDERS = {"day first": (2, 1, 0), "month first": (2, 0, 1), "year first": (0, 1, 2)}  # where y, m, d stand
 
 
@@ -58,10 +65,11 @@ def parse_times(
             continue
         try:
             stamps[cell] = _microseconds(read(cell) if isinstance(cell, str) else cell)
-        except (ValueError, OverflowError, Warning, re.error):
+        except (ValueError, OverflowError, re.error):
             wanted = f"with --date-format {date_format!r}" if date_format else "as a date"
             raise InputError(
-                f"{where(row)}: cannot read {quote(cell)} {wanted}. Correct it (2024-03-31 always works), "
+                f"{where(row)}: cannot read {quote(cell)} {wanted}. "
+                "Correct it (2024-03-31 and 2024-03-31T23:30-05:00 always work), "
                 "or give the column's spelling, as in --date-format '%d/%m/%Y'."
             ) from None
     return np.array([stamps[cell] for cell in cells], np.int64).view("datetime64[us]"), order
@@ -147,6 +155,7 @@ def _date(numbers: tuple[str, ...], order: str) -> date | None:
 def _read(text: str, order: str) -> datetime:
     if match := _NUMBER.fullmatch(text):
         return _number(text, match)
+    text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
     if match := _DAYS.fullmatch(text):
         text = match[1]
     elif match := _QUARTER_FIRST.fullmatch(text):
@@ -191,14 +200,24 @@ def _free_form(text: str) -> datetime:
     """Month names, 12-hour clocks and zones. The text must give the year and the month itself."""
     from dateutil import parser
 
-    text = _ZONE_WORDS.sub("", text)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # an unknown zone would be taken as UTC
-        time = parser.parse(text, default=datetime(1, 1, 1))
-        if time.month == 1 and parser.parse(text, default=datetime(1, 3, 1)).month != 1:
-            raise ValueError(text)
+    text = _BEFORE_OFFSET.sub("", text)
+    if zone := _BRACKETED_ZONE.search(text):  # after an offset, it only repeats that offset
+        text = text[: zone.start()].strip()
+        text = text if ":" not in text or _ENDS_IN_OFFSET.search(text) else f"{text} {zone[1]}"
+    time = parser.parse(text, default=datetime(1, 1, 1), tzinfos=_offset)
+    if time.month == 1 and parser.parse(text, default=datetime(1, 3, 1), tzinfos=_offset).month != 1:
+        raise ValueError(text)
     if time.year > date.today().year + 1 and str(time.year) not in text:  # dateutil puts 70 in 2070
         if time.year % 100 < 69:
             raise ValueError(text)  # in 24-Apr-30 the last number is the day
         time = time.replace(year=time.year - 100)
     return time
+
+
+def _offset(zone: str | None, seconds: int | None) -> int | None:
+    """Seconds ahead of UTC. Left to itself, dateutil takes a zone that it does not know as UTC."""
+    if zone is None or seconds is not None:
+        return seconds
+    if zone not in _ZONES:
+        raise ValueError(zone)
+    return 3600 * _ZONES[zone]

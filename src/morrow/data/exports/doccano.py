@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from morrow.data.table import Table
+from morrow.errors import count
 
 _LISTS = ("label", "labels", "cats", "entities")
 
@@ -23,11 +24,18 @@ def with_label_and_spans(table: Table, text: str, labels: Sequence[str]) -> Tabl
             columns["spans"] = list(map(_spans, table.columns[text], cells))
         elif name != "entities":
             del columns[name]
-            # Several categories stay a list, which is refused with its row.
-            columns["label" if name == "cats" else name] = [
-                cell[0] if cell and len(cell) == 1 else cell or None for cell in cells
-            ]
-    return replace(table, columns=columns)
+            columns["label" if name == "cats" else name] = cells
+    if "spans" not in columns:
+        return replace(table, columns=columns)
+    # doccano writes an empty list for a row that nobody has opened. Only a category shows that somebody did.
+    categories = zip(*(columns.get(name, [None] * len(table)) for name in ("label", "labels")), strict=True)
+    untouched = [spans == [] and not any(own) for spans, own in zip(columns["spans"], categories, strict=True)]
+    columns["spans"] = [None if skip else spans for spans, skip in zip(columns["spans"], untouched, strict=True)]
+    note = (
+        f"Read {count(sum(untouched), 'row')} with an empty list as not annotated, which is how doccano writes "
+        "rows that nobody has opened. If every row was checked, name that column spans."
+    )
+    return replace(table, columns=columns, notes=[*table.notes, *[note] * any(untouched)])
 
 
 def _holds_lists(cells: list[Any]) -> bool:

@@ -18,8 +18,9 @@ def in_usual_columns(table: Table, named: Sequence[Mapping[str, Sequence[str]]],
         return massive.with_text_and_spans(table)
     if not texts and not tokens and {"id", "data", "label"} <= set(table.columns):  # doccano 1.3 to 1.6
         table, texts = replace(table, columns={**table.columns, "text": table.columns["data"]}), ["text"]
+    if {"annotation_id", "annotator"} <= set(table.columns):
+        table = label_studio.without_annotation_time(table, named)
+        return label_studio.with_annotations(table, spans=not (spans or tokens)) if annotations and texts else table
     if not annotations or not texts or spans or tokens:
         return table
-    if {"annotation_id", "annotator"} <= set(table.columns):
-        return label_studio.with_spans(table)
     return doccano.with_label_and_spans(table, texts[0], labels)

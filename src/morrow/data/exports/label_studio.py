@@ -1,6 +1,9 @@
 """Label Studio's exports: JSON, which nests annotations in tasks, and the flat JSON-MIN and CSV."""
 
+import json
+import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +11,9 @@ from morrow.data import spans
 from morrow.data.columns import usual
 from morrow.data.table import Table, is_blank
 from morrow.errors import InputError
+
+_CHOSEN = re.compile(r'\[?\{\s*"(?:choices|taxonomy)"')
+_REGIONS = re.compile(r"""["']labels["']:""")
 
 
 def from_tasks(table: Table) -> Table | None:
@@ -43,22 +49,49 @@ def from_tasks(table: Table) -> Table | None:
     return replace(flat, columns=columns, notes=notes)
 
 
-def with_spans(table: Table) -> Table:
-    """A flat export has the spans under the name of their control, which is often `label`."""
-    for name, cells in table.columns.items():
+def without_annotation_time(table: Table, named: Sequence[Mapping[str, Sequence[str]]]) -> Table:
+    """In a flat export, `created_at` is when the row was annotated. It is a time only for a user who names it."""
+    if "created_at" not in table.columns or any("created_at" in map(str.lower, each.get("time", ())) for each in named):
+        return table
+    note = "Label Studio's created_at is when a row was annotated, so it is not the row's time. --time-col can name it."
+    return replace(table, ignored=("created_at",), notes=[*table.notes, note])
+
+
+def with_annotations(table: Table, spans: bool) -> Table:
+    """A flat export has each control's result under the control's name, which is often `label`."""
+    done = [not is_blank(cell) for cell in table.columns["annotation_id"]]
+    columns = {name: list(map(_flat_label, cells)) for name, cells in table.columns.items()}
+    for name, cells in table.columns.items() if spans else ():
         first = next((cell for cell in cells if not is_blank(cell)), None)
-        if isinstance(first, list | str) and str(first).startswith("[{") and "labels" in str(first):
-            others = {other: each for other, each in table.columns.items() if other != name}
-            return replace(table, columns={**others, "spans": list(map(_flat_spans, cells))})
-    return table
+        if isinstance(first, list | str) and str(first).startswith("[{") and _REGIONS.search(str(first)):
+            del columns[name]
+            columns["spans"] = [_flat_spans(cell) if own else None for cell, own in zip(cells, done, strict=True)]
+            break
+    return replace(table, columns=columns)
+
+
+def _flat_label(cell: Any) -> Any:
+    """The label in a result such as `{"choices": ["a"]}` or `[{"taxonomy": [["a", "b"]]}]`. Other cells stay."""
+    try:
+        result = json.loads(cell) if isinstance(cell, str) and _CHOSEN.match(cell) else cell
+        values = result if isinstance(result, list) else [result]
+        if values and all(isinstance(value, dict) and value.keys() & {"choices", "taxonomy"} for value in values):
+            return [label for value in values for label in _chosen(value)]
+    except (ValueError, TypeError, RecursionError):
+        pass  # it is refused as a label, with its row
+    return cell
 
 
 def _flat_spans(cell: Any) -> Any:
-    """Each row is an annotation, so a blank means no spans. What is malformed is left to be refused with its row."""
+    """In an annotation, a blank means no spans. What is malformed is left to be refused with its row."""
     try:
         return [] if is_blank(cell) else [span for value in spans.as_list(cell, "spans") for span in _spans(value)]
     except (InputError, AttributeError, KeyError, TypeError):
         return cell
+
+
+def _chosen(value: dict[str, Any]) -> list[str]:
+    return [*value.get("choices", ()), *map("/".join, value.get("taxonomy", ()))]
 
 
 def _readings(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -73,7 +106,7 @@ def _readings(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
             if "start" in value and "labels" in value:
                 marked += _spans(value)
             elif "start" not in value and ("choices" in value or "taxonomy" in value):
-                chosen[result["from_name"]] += [*value.get("choices", ()), *map("/".join, value.get("taxonomy", ()))]
+                chosen[result["from_name"]] += _chosen(value)
         if not annotation.get("was_cancelled"):
             labels = {name: each[0] if len(each) == 1 else each or None for name, each in chosen.items()}
             readings.append({**labels, "spans": sorted(marked, key=str)})

@@ -20,23 +20,23 @@ from morrow.data.table import Table
 from morrow.errors import InputError, listing
 
 
-def read_table(data: Any, expected: Collection[str], keep_empty: bool = False, git_times: bool = False) -> Table:
+def read_table(data: Any, expected: Collection[str], keep_empty: bool = False, **options: Any) -> Table:
     """Read a path, a data frame, a dataset or a list of mappings.
 
     Empty rows are skipped and counted. With `keep_empty`, only a spreadsheet's are: elsewhere a program
-    put them there, and expects an answer for each.
+    put them there, and expects an answer for each. `options` are further fields of the `Request`.
     """
-    table = Table.joined(_parts(data, Request(expected, git_times=git_times)))
+    table = Table.joined(_parts(data, Request(expected, **options)))
     return _finished(table if keep_empty else table.without_empty_rows())
 
 
-def read_in_parts(data: Any, expected: Collection[str], rows: int = PART, git_times: bool = False) -> Iterator[Table]:
+def read_in_parts(data: Any, expected: Collection[str], rows: int = PART, **options: Any) -> Iterator[Table]:
     """The rows of `read_table` with `keep_empty`, in memory that does not grow with the file.
 
     A delimited, JSON Lines or Parquet file comes in parts of up to `rows` rows, and anything else in one. No part is
     empty, each has every column, and the last has the notes on the whole file.
     """
-    parts = _parts(data, Request(expected, rows, streamed=True, git_times=git_times))
+    parts = _parts(data, Request(expected, rows, streamed=True, **options))
     held, start = next(parts), 0
     for part in parts:
         if len(held) and len(part):
@@ -60,11 +60,11 @@ def _parts(data: Any, request: Request) -> Iterator[Table]:
     if not isinstance(data, str | os.PathLike):
         yield read_frame(data)
     elif (path := Path(data)).is_dir() and (path / TOKENS).is_file():
-        yield read_sequence_folder(path)
+        yield read_sequence_folder(path, request.encoding)
     elif path.is_dir() or is_pattern(path):
         yield _read_files(path, request._replace(streamed=False))
     elif path.exists():
-        yield from _read_file(File(path), request)
+        yield from _read_file(File(path, request.encoding), request)
     else:
         raise InputError(f"{path} does not exist. Check the path.")
 
@@ -78,7 +78,7 @@ def _read_file(file: File, request: Request) -> Iterable[Table]:
 
 
 def _read_files(path: Path, request: Request) -> Table:
-    files = {name: File(each) for name, each in files_of(path).items()}
+    files = {name: File(each, request.encoding) for name, each in files_of(path).items()}
     limits.require_size(str(path), sum(file.size for file in files.values()))
     tables = {name: Table.joined(_read_file(file, request)) for name, file in files.items()}
     strangers = [

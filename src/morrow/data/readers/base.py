@@ -17,6 +17,7 @@ class Request(NamedTuple):
     rows: int = 256  # in a part; so few are freed before the garbage collector has to walk them
     streamed: bool = False  # the parts are used one by one, so each needs every column and the file may be any size
     git_times: bool = False
+    encoding: str | None = None
 
 
 Reader = Callable[[File, Request], Iterator[Table]]

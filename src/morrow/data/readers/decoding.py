@@ -1,25 +1,41 @@
 """Which encoding a file has."""
 
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 
+from morrow.data.limits import MAX_LINE
+
 BLOCK = 1 << 16  # bytes
-SAMPLE = 32  # blocks
+SAMPLE_LINES = 1000
+UTF8_BY_CHANCE = 0.1  # the share of a Chinese, Japanese or Korean file's lines that may happen to be valid UTF-8
 
 
-def encoding_of(file: BinaryIO) -> str:
-    """By the byte-order mark, else UTF-8, else Windows-1252. Only blocks that are not ASCII can tell."""
-    blocks = iter(partial(file.read, BLOCK), b"")
-    sample = b"".join(islice((block for block in blocks if not block.isascii()), SAMPLE))
-    if not sample:
+def encoding_of(file: BinaryIO, given: str | None) -> str:
+    """`given` is for files that are not Unicode, since one command may read files of both kinds."""
+    lines = list(islice(_non_ascii_lines(file), SAMPLE_LINES))
+    if all(map(_is_utf8, lines)):
         return "utf-8"
-    from bs4.dammit import UnicodeDammit
+    import chardet
 
-    found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"])
-    if found.detector.sniffed_encoding:
-        return found.detector.sniffed_encoding
-    # Windows-1252 accepts nearly any byte, and would garble every accent of a UTF-8 file with one stray byte.
-    text = sample.decode(errors="ignore")
-    strays, accents = len(sample) - len(text.encode()), len(text) - len(text.encode("ascii", "ignore"))
-    return "utf-8" if strays < 4 * accents else found.original_encoding or "utf-8"
+    sample, era = b"".join(lines), chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)["encoding"] or "utf-8"
+    if found.startswith("utf") and not (given and found == "utf-8"):
+        return found
+    if given:
+        return given
+    # No encoding reads a mixed file rightly. Reading it as UTF-8 stops at the first line that is something else.
+    valid = list(map(_is_utf8, _non_ascii_lines(file)))
+    multibyte = len(sample.decode(found, "replace")) < len(sample)
+    return "utf-8" if sum(valid) > multibyte * UTF8_BY_CHANCE * len(valid) else found
+
+
+def _non_ascii_lines(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    while block := file.read(BLOCK) + file.readline(MAX_LINE):
+        if not block.isascii():
+            yield from (line for line in block.splitlines(keepends=True) if not line.isascii())
+
+
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line

@@ -12,12 +12,12 @@ from typing import Any, BinaryIO, TextIO
 
 from morrow.data import limits
 from morrow.data.readers.decoding import BLOCK, encoding_of
-from morrow.errors import InputError
+from morrow.errors import InputError, Quotation, quote
 
 
 class File:
-    def __init__(self, path: Path) -> None:
-        self.path, self.source = path, str(path)
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.source, self._given_encoding = path, str(path), encoding
 
     @cached_property
     def _piped(self) -> bytes | None:
@@ -47,11 +47,20 @@ class File:
     @cached_property
     def encoding(self) -> str:
         with self.binary() as file:
-            return encoding_of(file)
+            return encoding_of(file, self._given_encoding)
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
-        return [] if self.encoding == "utf-8" else [f"Read the file as {self.encoding}."]
+        """An encoding other than UTF-8 is shown with a decoded line, by which a reader can tell if it is right."""
+        if self.encoding.startswith("utf-8"):
+            return []
+        notes = [f"Read {self.path.name} as {self.encoding}."]
+        for number, line in enumerate(self.lines(), 1):
+            if not line.isascii():
+                start = max(0, next(place for place, char in enumerate(line) if not char.isascii()) - 30)
+                shown = quote(line[start:].strip(), 80)
+                return [*notes, Quotation(f"Line {number} has {shown}. If that is garbled, give --encoding.")]
+        return notes
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
@@ -65,7 +74,8 @@ class File:
                 line = _line_at(file, file.tell() - len(error.object) + error.start)
                 raise InputError(
                     f"{self.source}, line {line}: the byte {error.object[error.start]:#04x} is not {self.encoding}, "
-                    "as other text in the file is. Correct that character, or export the whole file again as UTF-8."
+                    "as other text in the file is. Correct that line, export the whole file again as UTF-8, "
+                    "or name its encoding with --encoding."
                 ) from None
 
     def read(self) -> str:

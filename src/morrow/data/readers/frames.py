@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from morrow.data.readers.class_labels import with_class_names
 from morrow.data.table import Table
 from morrow.errors import InputError
 
@@ -18,9 +19,9 @@ def read_frame(data: Any) -> Table:
     elif library == "polars" and hasattr(data, "to_dict"):
         columns = data.to_dict(as_series=False)
     elif library == "datasets" and hasattr(data, "to_dict"):
-        columns = {name: _names(cells, data.features[name]) for name, cells in data.to_dict().items()}
+        columns = with_class_names(data.to_dict(), data.features.arrow_schema)
     elif hasattr(data, "to_pydict"):
-        columns = data.to_pydict()
+        columns = with_class_names(data.to_pydict(), data.schema)
     else:
         raise InputError(
             f"Cannot read a {type(data).__name__}. Give a path, a pandas or Polars frame, "
@@ -44,14 +45,3 @@ def plain_value(cell: Any) -> Any:
     if type(cell).__name__ in ("NAType", "NaTType"):
         return None
     return cell.tolist() if hasattr(cell, "tolist") else cell
-
-
-def _names(cells: Any, feature: Any) -> Any:
-    """A dataset stores class labels as numbers, and -1 for none."""
-    if cells is None:
-        return None
-    if hasattr(feature, "int2str"):
-        return [None if cell is None or cell < 0 else feature.names[cell] for cell in cells]
-    if hasattr(getattr(feature, "feature", None), "int2str"):
-        return [_names(cell, feature.feature) for cell in cells]
-    return cells

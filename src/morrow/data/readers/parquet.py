@@ -5,6 +5,7 @@ from typing import Any
 
 from morrow.data import limits
 from morrow.data.readers.base import PART, Request
+from morrow.data.readers.class_labels import with_class_names
 from morrow.data.readers.file import File
 from morrow.data.table import Table
 from morrow.errors import InputError, first_line
@@ -17,16 +18,18 @@ def read_parquet(file: File, request: Request) -> Iterator[Table]:
     with file.binary() as stored:
         try:
             parquet = pq.ParquetFile(stored, buffer_size=1 << 20, pre_buffer=False)  # not a row group at a time
-            if any(_depth(field.type) > limits.MAX_DEPTH for field in parquet.schema_arrow):
+            schema = parquet.schema_arrow
+            if any(_depth(field.type) > limits.MAX_DEPTH for field in schema):
                 raise limits.too_deep(file.source)
             if not request.streamed:
                 limits.require_size(file.source, *_declared(parquet.metadata))
-            yield Table(file.source, {name: [] for name in parquet.schema_arrow.names}, [])
+            yield Table(file.source, {name: [] for name in schema.names}, [])
             rows = size = 0
             for batch in parquet.iter_batches(request.rows if request.streamed else PART, use_threads=False):
                 size = batch.nbytes + (0 if request.streamed else size)  # a repeated value is declared only once
                 limits.require_size(file.source, size)
-                yield Table(file.source, batch.to_pydict(), list(range(rows + 1, rows + len(batch) + 1)))
+                columns = with_class_names(batch.to_pydict(), schema)
+                yield Table(file.source, columns, list(range(rows + 1, rows + len(batch) + 1)))
                 rows += len(batch)
         except (pa.ArrowException, OSError, UnicodeError, OverflowError, RecursionError) as error:
             raise InputError(

@@ -1,0 +1,63 @@
+"""Gives one name to labels, and to slots, that differ only in how they are written."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from morrow.data.corpus import Corpus, objects
+from morrow.errors import quote
+
+SHOWN = 4  # merged spellings in a note
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0)?")  # pandas writes 2.0 for 2 in a column that has blanks
+
+
+def respelled(corpus: Corpus, known: Collection[str] = (), label_map: Mapping[str, str] = {}) -> Corpus:
+    """With each name as a model (`known`) or the label map spells it, or else as most rows do.
+
+    A spelling that the model or the label map names is never changed, which is how a map keeps two apart.
+    """
+    label_sizes = Counter(corpus.labels[corpus.label_codes >= 0].tolist())
+    slot_sizes = Counter(span.label for spans in filter(None, corpus.spans) for span in spans)
+    labels, slots = (_respellings(sizes, known, label_map) for sizes in (label_sizes, slot_sizes))
+    if labels:
+        corpus = replace(corpus, labels=objects([labels.get(label, label) for label in corpus.labels]))
+    if slots:
+        spans = [
+            row and tuple(span._replace(label=slots.get(span.label, span.label)) for span in row)
+            for row in corpus.spans
+        ]
+        corpus = replace(corpus, spans=objects(spans))
+    pairs = [f"{quote(old)} as {quote(new)}" for old, new in (labels | slots).items() if old != f"{new}.0"]
+    if not pairs:
+        return corpus
+    more = f" and {len(pairs) - SHOWN:,} more" * (len(pairs) > SHOWN)
+    return corpus.noting(
+        f"Read {', '.join(pairs[:SHOWN])}{more}, since they differ only in case or spacing. "
+        "To keep two names apart, map each to itself with --label-map."
+    )
+
+
+def matching(names: Iterable[str], others: Collection[str]) -> dict[str, str]:
+    """For each name that `others` has only in another spelling, that spelling."""
+    by_key = {_key(other): other for other in sorted(others, reverse=True)}
+    return {name: by_key[_key(name)] for name in names if name not in others and _key(name) in by_key}
+
+
+def _respellings(sizes: Counter[str], known: Collection[str], label_map: Mapping[str, str]) -> dict[str, str]:
+    renamed = {old: new for old, new in label_map.items() if old != new}
+    free = [
+        name for name in sorted(sizes) if name not in label_map and name not in known and name not in renamed.values()
+    ]
+    by_size = sorted([*free, *(sizes.keys() & renamed)], key=lambda name: (sizes[name], name.lower() != name, name))
+    commonest = {_key(name): name for name in by_size}
+    numbers = all(map(_WHOLE_NUMBER.fullmatch, sizes))
+    chosen = {name: _key(name) if numbers else commonest[_key(name)] for name in free}
+    for preferred in (renamed.keys() - sizes.keys(), set(renamed.values()), set(known)):  # the last counts most
+        chosen |= matching(free, preferred)
+    return {old: new for old, new in chosen.items() if old != new}
+
+
+def _key(name: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(name)
+    return number[1] if number else "".join(name.casefold().split())
