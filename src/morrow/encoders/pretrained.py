@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
-from morrow.errors import InputError, first_line, listing, quote
+from morrow.encoders.source import MODULES
+from morrow.errors import InputError, first_line, is_lack_of_resources, listing, quote
 
 
 def _weighted_mean(states: Tensor) -> Tensor:
@@ -80,6 +81,8 @@ def _opening(folder: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # transformers has no error type of its own
+        if is_lack_of_resources(error):
+            raise
         reason = first_line(error)
         raise InputError(f"The encoder in {folder} cannot be opened ({reason}). Give another --encoder.") from None
 
@@ -101,17 +104,27 @@ class SentenceEncoder(nn.Module):
         self.network, self.words = network, words
         self.poolings = [pooling or "mean"]
         self.after = nn.Sequential()
-        for module in [] if pooling else _json(folder / "modules.json", []):
+        for module in [] if pooling else _json(folder / MODULES, []):
             kind, place = module["type"].rpartition(".")[2], _inside(folder, module["path"])
             config = _json(place / "config.json", {})
+            if kind in ("Pooling", "Dense") and not config:
+                raise InputError(
+                    f"The encoder in {folder} lacks {module['path']}/config.json. Copy or download it again."
+                )
+            if {config.get(f"module_{end}_name") for end in ("input", "output")} - {None, "sentence_embedding"}:
+                raise InputError(f"The encoder in {folder} has a {kind} module for tokens. Give another --encoder.")
             if kind == "Pooling":
                 older = [name for name, (key, _) in _POOLINGS.items() if config.get(f"pooling_mode_{key}")]
                 modes = config.get("pooling_mode") or older or "mean"
                 self.poolings = [modes] if isinstance(modes, str) else list(modes)
             elif kind == "Dense":
-                self.after.extend(_dense(place, config))
-            elif kind not in ("Transformer", "Normalize"):
+                self.after.append(Dense(place, config))
+            elif kind == "Normalize":
+                self.after.append(Normalize())
+            elif kind != "Transformer":
                 raise InputError(f"The encoder in {folder} has a {kind} module. Give an --encoder without one.")
+        if len(self.after) and isinstance(self.after[-1], Normalize):
+            del self.after[-1]  # the vectors are normalised last in any case
         if self.poolings == ["cls"] and not words and network.config.model_type in _BERT_LAYERS:
             # After its attention, the last layer needs the first piece alone.
             rest = network.encoder.layer[-1].attention.output
@@ -125,18 +138,37 @@ class SentenceEncoder(nn.Module):
         return (vectors, states) if self.words else (vectors,)
 
 
+class Dense(nn.Module):
+    """A dense layer of sentence-transformers. A residual connection is projected if the widths differ."""
+
+    def __init__(self, place: Path, config: dict[str, Any]) -> None:
+        super().__init__()
+        before, after = config["in_features"], config["out_features"]
+        self.linear = nn.Linear(before, after, config.get("bias", True))
+        self.activation = getattr(nn, config.get("activation_function", "Tanh").rpartition(".")[2])()
+        self.residual: nn.Module | None = None
+        if config.get("use_residual"):
+            self.residual = nn.Identity() if before == after else nn.Linear(before, after, bias=False)
+        file = place / "model.safetensors"
+        weights = load_file(file) if file.exists() else torch.load(place / "pytorch_model.bin", weights_only=True)
+        self.load_state_dict(
+            {name.replace("activation_function", "activation"): each for name, each in weights.items()}
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        output = self.activation(self.linear(vectors))
+        return output if self.residual is None else output + self.residual(vectors)
+
+
+class Normalize(nn.Module):
+    def forward(self, vectors: Tensor) -> Tensor:
+        return nn.functional.normalize(vectors, dim=1)
+
+
 def _inside(folder: Path, name: str) -> Path:
     if Path(name).anchor or ".." in Path(name).parts:
         raise InputError(f"The encoder in {folder} names {quote(name)}, outside its folder. Give another --encoder.")
     return folder / name
-
-
-def _dense(place: Path, config: dict[str, Any]) -> list[nn.Module]:
-    layer = nn.Linear(config["in_features"], config["out_features"], config.get("bias", True))
-    file = place / "model.safetensors"
-    weights = load_file(file) if file.exists() else torch.load(place / "pytorch_model.bin", weights_only=True)
-    layer.load_state_dict({name.removeprefix("linear."): value for name, value in weights.items()})
-    return [layer, getattr(nn, config.get("activation_function", "Tanh").rpartition(".")[2])()]
 
 
 def _json(path: Path, default: Any) -> Any:

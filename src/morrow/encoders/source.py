@@ -1,13 +1,15 @@
 """Finds an encoder's files, in a local folder or on the Hugging Face Hub, and fingerprints them."""
 
 from pathlib import Path
+from typing import Any
 
-from morrow.errors import InputError, quote
+from morrow.errors import InputError, is_lack_of_resources, quote
 from morrow.files import staged
 from morrow.progress import note
 from morrow.stamps import digest, stamp
 from morrow.store import cache_entry
 
+MODULES = "modules.json"
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.codes"]
 _WEIGHTS = ["model*.safetensors", "*_Dense/model.safetensors"]
 _OLDER_WEIGHTS = ["pytorch_model*.bin", "*_Dense/pytorch_model.bin"]  # opened by torch's weights-only loader
@@ -32,6 +34,26 @@ def locate(name: str) -> Path:
     except HFValidationError:
         raise _unknown(name) from None
     return _download(name, cached=isinstance(config, str))
+
+
+def may_lack_modules(folder: Path) -> bool:
+    """Whether this is a download from the Hub that may be missing the files that state the encoder's pooling.
+
+    transformers fetches only the files that it needs itself, into the same cache.
+    """
+    if folder.parent.name != "snapshots" or not folder.parents[1].name.startswith("models--"):
+        return False
+    if (folder / MODULES).exists():
+        return not any(folder.glob("*/config.json"))
+    from huggingface_hub import _CACHED_NO_EXIST, get_cached_repo_tree, try_to_load_from_cache
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    name = folder.parents[1].name.removeprefix("models--").replace("--", "/")
+    where: dict[str, Any] = {"revision": folder.name, "cache_dir": folder.parents[2]}
+    try:
+        return any(file.path == MODULES for file in get_cached_repo_tree(name, **where))
+    except CachedRepoTreeNotFoundError:
+        return try_to_load_from_cache(name, MODULES, **where) is not _CACHED_NO_EXIST
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -75,7 +97,7 @@ def _download(name: str, cached: bool) -> Path:
         return None
 
     try:
-        if cached and (folder := fetch(offline=True)):
+        if cached and (folder := fetch(offline=True)) and not may_lack_modules(folder):
             return folder
     except LocalEntryNotFoundError:
         pass  # an earlier download was cut short
@@ -83,6 +105,8 @@ def _download(name: str, cached: bool) -> Path:
     try:
         folder = fetch(offline=False)
     except Exception as error:  # the Hub's client raises its own errors and those of its HTTP library
+        if is_lack_of_resources(error):
+            raise
         cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
         if isinstance(cause, HfHubHTTPError) and cause.response.status_code in (401, 403, 404):
             raise _unknown(name) from None
