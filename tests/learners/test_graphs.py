@@ -68,6 +68,7 @@ def test_large_batches_take_plain_steps(encoder, device, monkeypatch):
 def test_a_run_begun_on_the_cpu_resumes_in_graphs(precision, encoder, device, monkeypatch, tmp_path):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     checkpoint, options = tmp_path / "run.pt", {"epochs": 4, "batch_size": 16, "precision": precision}
+    options |= {"learning_rate": 0.01, "head_learning_rate": 0.01}
 
     def kill_in_the_second_epoch(share):
         if checkpoint.exists():

@@ -60,7 +60,7 @@ def test_the_tuned_path_gives_the_plain_loss_and_gradients(architecture, rounded
     torch.testing.assert_close(ours, theirs)
     ours, theirs = gradients(ours, tuned), gradients(theirs, plain)
     name = next(name for name in ours if name.endswith(".rows"))
-    ours[name.replace(".rows", ".weight")] = torch.zeros_like(table.whole).index_copy(0, table.touched, ours.pop(name))
+    theirs[name] = theirs.pop(name.replace(".rows", ".weight"))[table.touched]
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
 
 
@@ -144,7 +144,8 @@ def test_a_second_pass_is_on_the_latest_period(strategy, latest_share, encoder):
 
 
 def test_validation_is_held_out_and_recent_looks_at_the_latest_period(encoder):
-    rows = [*morrow.simulate(months=3, rows_per_month=400), {"text": "once", "label": "rare", "time": "2023-03-30"}]
+    rows = [{**row, "text": f"{row['text']} {row['id']}"} for row in morrow.simulate(months=3, rows_per_month=400)]
+    rows.append({"text": "once", "label": "rare", "time": "2023-03-30"})
     lesson = student_of(encoder, rows=rows)[0].lesson
     assert not set(lesson.validation.rows) & set(lesson.rows.rows[lesson.examples[1]])
     assert list(lesson.validation.period_sizes.values()) == [40, 40, 40]
@@ -152,6 +153,16 @@ def test_validation_is_held_out_and_recent_looks_at_the_latest_period(encoder):
     for seed in range(20):
         situation = replace(lesson.situation, settings=replace(lesson.situation.settings, seed=seed))
         assert "rare" not in replace(lesson, situation=situation).validation.label_names
+
+
+@pytest.mark.parametrize("times", [1, 5])
+def test_copies_of_a_text_are_on_one_side_of_the_validation_split(times, encoder):
+    rows = morrow.simulate(months=3, rows_per_month=200)
+    shouted = [{**row, "text": row["text"].upper(), "spans": []} for row in rows[::3]]
+    lesson = student_of(encoder, rows=[*rows, *shouted] * times)[0].lesson
+    held, trained = ({text.lower() for text in lesson.rows.texts[side]} for side in (lesson.held_out, ~lesson.held_out))
+    assert not held & trained
+    assert len(lesson.validation) == pytest.approx(len(lesson.rows) / 10, rel=0.1)
 
 
 def test_thin_periods_take_turns_to_give_validation_rows(encoder):

@@ -1,6 +1,7 @@
 """What one run trains on: a plan's rows, parted into training and validation, as examples."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 from morrow.data.corpus import Corpus, codes
 from morrow.encoders.words import split_texts
 from morrow.learners.finetune.batches import Example, windows_of
+from morrow.learners.privacy import MIN_TEXTS
 from morrow.strategies.base import Plan, Situation
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION = 3000  # rows
+MOST_COPIES = 3  # of a text that may be held out, unless most texts have more
 LEAST_RECENT = 30  # validation rows; with fewer, "recent" reaches back further
 WANTED_STEPS, EPOCH_RANGE = 1500, (4, 30)  # behind the default number of epochs
 RULES = ("all", "recent")
@@ -38,20 +41,29 @@ class Lesson:
 
     @cached_property
     def held_out(self) -> np.ndarray:
-        """The same share of each period, drawn alike for every strategy. No label or slot is held out whole."""
-        past, rows = self.situation.past, self.rows
-        held = np.zeros(len(past), bool)
+        """The same share of each period, drawn alike for every strategy, with all copies of a text on one side.
+
+        No label or slot is held out whole, and nor is a text that repeats more than is usual.
+        """
+        past, rows, groups = self.situation.past, self.rows, self.situation.past.text_groups
+        copies, periods = np.bincount(groups), np.zeros(groups.max() + 1, np.int64)
+        periods[groups] = past.periods  # the period of a text's last copy
+        eligible, chosen = copies <= max(MOST_COPIES, np.median(copies)), np.zeros(len(copies), bool)
         random = np.random.default_rng(self.situation.settings.seed)
         # Rounding the running total lets thin periods take turns.
-        totals = np.round(self.validation_share * np.cumsum([0, *past.period_sizes.values()])).astype(int)
-        for period, size in zip(past.period_sizes, np.diff(totals), strict=True):
-            held[random.permutation(np.flatnonzero(past.periods == period))[:size]] = True
+        totals = np.round(self.validation_share * np.cumsum(list(past.period_sizes.values())))
+        for period, total in zip(past.period_sizes, totals, strict=True):
+            drawn = random.permutation(np.flatnonzero(eligible & (periods == period)))
+            chosen[drawn[np.cumsum(copies[drawn]) <= total - copies[chosen].sum()]] = True
+        held, groups = chosen[groups], groups[self.plan.weights > 0]
         held = held[self.plan.weights > 0]
         rest = rows.take(~held)
         labels, slots = {None, *rest.label_names}, set(rest.slot_names)
         for row in np.flatnonzero(held):
-            held[row] = rows.labels[row] in labels and slots.issuperset(span.label for span in rows.spans[row] or ())
-        return held
+            chosen[groups[row]] &= rows.labels[row] in labels and slots >= {
+                each.label for each in rows.spans[row] or ()
+            }
+        return chosen[groups]
 
     @cached_property
     def validation(self) -> Corpus:
@@ -101,6 +113,22 @@ class Lesson:
             )
         ]
         return [each for row in windows for each in row], np.repeat(places, [len(row) for row in windows])
+
+    @cached_property
+    def trained_tokens(self) -> list[int]:
+        """The tokens whose embeddings are trained: the month tokens, and those that enough distinct texts share.
+
+        Comparing a model with its pretrained encoder shows which embeddings moved, so a rare token's must not.
+        """
+        (examples, places), groups = self.examples, self.situation.past.text_groups
+        pairs = {
+            (token, group)
+            for example, group in zip(examples, groups[places].tolist(), strict=True)
+            for token in example.ids
+        }
+        texts = Counter(token for token, _ in pairs)
+        shared = sorted(token for token, size in texts.items() if size >= MIN_TEXTS or token >= self.table_rows)
+        return shared or [examples[0].ids[0]]  # in the tiniest data, the special token that opens every text
 
     def epochs_of(self, steps_per_epoch: int) -> int:
         settings = self.situation.settings

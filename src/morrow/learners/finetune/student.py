@@ -40,7 +40,7 @@ class LiveGraph(Graph):
 class Student:
     def __init__(self, encoder: Any, lesson: Lesson) -> None:
         settings, rows = lesson.situation.settings, lesson.rows
-        touched = torch.tensor(sorted({piece for example in lesson.examples[0] for piece in example.ids}))
+        touched = torch.tensor(lesson.trained_tokens)
         marks = 0 if lesson.marks is None else rows.calendar.seasons
         encoder.set_input_embeddings(TrimmedTable(encoder.get_input_embeddings(), touched, marks))
         moments = int(lesson.moments.max()) + 1 if lesson.plan.auxiliary else 0

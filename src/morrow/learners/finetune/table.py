@@ -1,11 +1,11 @@
-"""An embedding table of which only the rows that training touches are optimised."""
+"""An embedding table of which only some rows are optimised."""
 
 import torch
 from torch import Tensor, nn
 
 
 class TrimmedTable(nn.Module):
-    """Gives what the whole table would under Adam without weight decay, which leaves untouched rows alone."""
+    """The rows in `touched` are trained, and all others keep their pretrained values."""
 
     whole: Tensor
     places: Tensor

@@ -10,11 +10,11 @@ from morrow.data.corpus import Corpus
 from morrow.encoders.ngrams import tf_idf
 from morrow.learners.frozen.features import Features
 from morrow.learners.frozen.solver import add_by_label
+from morrow.learners.privacy import MIN_TEXTS
 from morrow.model.heads import LabelHead
 
 VECTOR_LENGTH = 0.65  # of a centred embedding, beside n-grams of length 1
 BIAS_INPUT = 0.3
-SMALL_DATA = 1000  # rows below which an n-gram that was seen once is kept
 MAX_WEIGHTS = 1 << 26  # n-grams times labels; the rarest n-grams go first
 EVEN_MASS, LEAST_TELLING = 2.0, 0.05  # what keeps a rare n-gram from seeming telling, and a dull one from vanishing
 PART = 4096  # rows that are worked on together
@@ -48,16 +48,15 @@ class Design:
         places, self.labels = np.divmod(pairs[np.sort(first)], size)
         self.copies = self.merged(np.ones(len(past)))
 
-        seen = np.zeros((len(grams), 1), np.float32)
-        for part, counts in self._parts(places):
-            add_by_label(counts.indptr, counts.indices, None, np.zeros_like(self.labels[part]), self.copies[part], seen)
-        enough = np.count_nonzero(seen >= (1 if len(past) < SMALL_DATA else 2))
+        seen = self._rows_with(places, self.copies)
+        distinct = features.places(past.take(np.unique(past.text_groups, return_index=True)[1]))
+        shared = np.flatnonzero(self._rows_with(distinct, np.ones(len(distinct), np.float32)) >= MIN_TEXTS)
         # Commonest first, which keeps the busiest weights together in the processor's cache.
-        self._columns = np.argsort(-seen[:, 0], kind="stable")[: min(enough, MAX_WEIGHTS // size)]
+        self._columns = shared[np.argsort(-seen[shared], kind="stable")[: MAX_WEIGHTS // size]]
         self._vocabulary = grams[self._columns]
         self._renumber = np.full(len(grams), -1, np.int32)
         self._renumber[self._columns] = np.arange(len(self._columns))
-        idf = np.log((1 + len(past)) / (1 + seen[self._columns, 0])) + 1
+        idf = np.log((1 + len(past)) / (1 + seen[self._columns])) + 1
         self._idf = (idf * self._telling(places, idf)).astype(np.float32)
 
         sample = features.vectors[places[:: 1 + len(places) // 20_000]]
@@ -90,6 +89,15 @@ class Design:
     def _parts(self, places: np.ndarray) -> Iterator[tuple[slice, sparse.csr_array]]:
         for start in range(0, len(places), PART):
             yield slice(start, start + PART), self._counts[places[start : start + PART]]
+
+    def _rows_with(self, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each n-gram, the total weight of the texts that contain it."""
+        totals = np.zeros((self._counts.shape[1], 1), np.float32)
+        for part, counts in self._parts(places):
+            add_by_label(
+                counts.indptr, counts.indices, None, np.zeros(counts.shape[0], np.int64), weights[part], totals
+            )
+        return totals[:, 0]
 
     def _telling(self, places: np.ndarray, idf: np.ndarray) -> np.ndarray:
         """How much each n-gram says of the label: the root of its labels' divergence from all rows' labels."""
