@@ -12,7 +12,7 @@ from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
 from morrow.data.simulate import simulate
 from morrow.errors import InputError
-from morrow.files import PathLike, marked
+from morrow.files import PathLike
 from morrow.model import folder
 from morrow.model.model import Model
 from morrow.progress import notes
@@ -62,7 +62,7 @@ def train(data: Any, *, out: PathLike | None = None, **options: Any) -> Model:
     settings = Settings.of(**options)
     if out is not None:
         folder.check_destination(Path(out))
-    model = train(data, settings)
+    model = train(data, settings, folder.manifest_at(out))
     if out is not None:
         model.save(out)
     return model
@@ -120,16 +120,16 @@ def adapt(
     from morrow.workflows.adapt import adapt
     from morrow.workflows.inputs import settings_for
 
-    model = _opened(model)
+    model, there = _opened(model), folder.manifest_at(out)
     if out is not None:
-        source, there = model.predictor.network.reader.graph.folder, marked(Path(out) / folder.MANIFEST, folder.FORMAT)
+        source = model.predictor.network.reader.graph.folder
         # A model that was not opened from a folder may have no other copy than the one there.
         if Path(out).resolve() == source or (there == model.manifest and not (source / folder.MANIFEST).exists()):
             raise InputError(f"{out} is the old model, which adapt leaves as it is. Give another --out.")
         folder.check_destination(Path(out))
     several = isinstance(labels, list | tuple) and not any(isinstance(each, Mapping) for each in labels)
     sheets = [] if labels is None else labels if several else [labels]
-    repaired = adapt(model, new, history, sheets, settings_for(model, **options))
+    repaired = adapt(model, new, history, sheets, settings_for(model, **options), there)
     if out is not None:
         repaired.save(out)
     return repaired

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -112,13 +112,16 @@ def _on_worker(work: Callable[[Any, Any], Any], shared: Any, task: Any) -> Any:
 class Parcel:
     """Files that travel with a task, so that workers need no shared disk and no network. `key` names the content."""
 
-    def __init__(self, folder: Path, files: Sequence[Path], key: str) -> None:
-        self.folder, self._files, self._key = folder, files, key
+    def __init__(self, folder: Path, files: Sequence[Path], key: str, in_memory: Mapping[str, bytes] = {}) -> None:
+        self.folder, self._files, self._key, self._in_memory = folder, files, key, in_memory
 
     def __reduce__(self) -> tuple:
         import numpy as np  # Ray shares arrays between a node's workers without copying
 
-        content = {path.relative_to(self.folder).as_posix(): np.fromfile(path, np.uint8) for path in self._files}
+        paths = {path.relative_to(self.folder).as_posix(): path for path in self._files}
+        content = {
+            name: np.frombuffer(self._in_memory.get(name) or paths[name].read_bytes(), np.uint8) for name in paths
+        }
         return _unpack, (self._key, content)
 
 

@@ -24,7 +24,7 @@ _HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD; its RENAME_EXCHANGE and macOS's 
 
 @contextmanager
 def staged(place: Path) -> Iterator[Path]:
-    """Yield a free path beside `place`; the file or folder made there then takes its place."""
+    """Yield a free path beside `place`, with its suffix; the file or folder made there then takes its place."""
     from filelock import FileLock
 
     place = place.resolve()
@@ -37,8 +37,8 @@ def staged(place: Path) -> Iterator[Path]:
     workshop = Path(tempfile.mkdtemp(prefix=prefix, dir=place.parent))
     try:
         with FileLock(workshop / "lock"):
-            yield workshop / "new"
-            _replace(workshop / "new", place)
+            yield (new := workshop / f"new{place.suffix}")
+            _replace(new, place)
     finally:
         _clear(workshop, place)
 

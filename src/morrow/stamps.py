@@ -36,8 +36,8 @@ def first_altered(folder: Path, stamps: dict[str, Stamp]) -> str | None:
 
 
 def copy_unaltered(source: Path, folder: Path, stamps: dict[str, Stamp]) -> None:
-    """An open model's files, whose folder may have been given to another model since."""
+    """Copy files from the cache, where they may have been damaged since a model was made from them."""
     for name in stamps:
         shutil.copyfile(source / name, folder / name)
     if altered := first_altered(folder, stamps):
-        raise InputError(f"{source / altered} has changed since this model was opened. Open or train it again.")
+        raise InputError(f"{source / altered} has changed since this model was made. Train it again.")

@@ -96,15 +96,9 @@ def test_a_named_period_that_was_adapted_to_counts_as_trained_on(encoder):
         for place, row in enumerate(ROWS)
     ]
     repaired = morrow.adapt(morrow.train(rows[:500], encoder=encoder), rows[500:], rows, method="refit")
-    assert repaired.manifest["rows"] == 600 and repaired.evaluate(rows[500:])["trained_on_periods"] == ["event 5"]
+    assert repaired.manifest["rows"] == 600
+    assert repaired.evaluate(rows[500:], all_periods=True)["trained_on_periods"] == ["event 5"]
 
 
 def test_words_that_differ_in_a_vowel_sign_are_not_duplicates(model):
     assert len(morrow.suggest(model, ["दिल", "दाल", "दल", "👍 ok", "👎 ok", "👎  OK!"])) == 5
-
-
-def test_the_gate_counts_an_abstention_as_an_error(model, encoder):
-    silent = morrow.train(HISTORY, encoder=encoder, strategy="pooled", abstain=0.9)
-    result = silent.evaluate(JUNE, against=model)
-    assert not result["passed"] and "abstained on" in result["verdict"]
-    assert silent.evaluate(JUNE, against=model, abstain=0)["passed"]

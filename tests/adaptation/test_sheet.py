@@ -35,7 +35,8 @@ def adapt(run, model, *more):
 def test_suggestions_are_doubtful_new_and_distinct(saved, files, run):
     assert run("suggest", saved, "new.csv", "-n", 30, "--out", "sheet.csv")[0] == 0
     rows, every = sheet(), morrow.load(saved).predict(Path("new.csv"))
-    assert list(rows) == ["row", "text", "predicted_label", "confidence", "label"] and set(rows.label) == {""}
+    assert list(rows) == ["row", "time", "text", "predicted_label", "confidence", "label"]
+    assert set(rows.label) == {""} and set(rows.time) == {"2024-01-15T00:00:00Z"}
     assert rows.text.str.lower().str.strip("!").nunique() == 30 and rows.predicted_label.nunique() > 5
     assert rows.confidence.astype(float).mean() < pd.DataFrame(every).confidence.mean() - 0.1
     assert [every[int(row)]["label"] for row in rows.row] == list(rows.predicted_label)
@@ -47,19 +48,19 @@ def test_a_guess_is_never_read_as_a_label_and_a_typo_makes_no_class(saved, files
     run("suggest", saved, "new.csv", "-n", 500, "--out", "sheet.csv")
     assert "has no labels yet" in adapt(run, saved)[2]
     rows = sheet()
-    rows.loc[rows.text == "'" + ODD[0], "label"] = "playmusic"
+    rows.loc[rows.text == "'" + ODD[0], "label"] = "playmusik"
     rows.to_csv("sheet.csv", index=False, sep=";")
     status, _, message = adapt(run, saved)
-    assert status == 2 and "no label 'playmusic'" in message and "'PlayMusic'?" in message and "--new-label" in message
-    assert "holds labels" in run("suggest", saved, "new.csv", "--out", "sheet.csv")[2]
-    assert "holds something else" in run("suggest", saved, "new.csv", "--out", "history.csv")[2]
+    assert status == 2 and "no label 'playmusik'" in message and "'PlayMusic'?" in message and "--new-label" in message
+    for name in ("sheet.csv", "history.csv"):
+        assert "was left alone" in run("suggest", saved, "new.csv", "--out", name)[2]
 
     before = {path.name: path.read_bytes() for path in saved.iterdir()}
-    status, out, _ = adapt(run, saved, "--new-label", "playmusic", "--json")
+    status, out, _ = adapt(run, saved, "--new-label", "playmusik", "--json")
     done = json.loads(out)["adaptation"]
-    assert status == 0 and (done["labelled_rows"], done["new_labels"]) == (1, ["playmusic"])
+    assert status == 0 and (done["labelled_rows"], done["new_labels"]) == (1, ["playmusik"])
     assert done["method"] not in ("keep", "label-shift") and len(done["comparison"]) > 8
-    assert morrow.load("repaired").predict([ODD[0]])[0]["label"] == "playmusic"
+    assert morrow.load("repaired").predict([ODD[0]])[0]["label"] == "playmusik"
     assert before == {path.name: path.read_bytes() for path in saved.iterdir()}
     assert "is the old model" in adapt(run, "repaired")[2]
 

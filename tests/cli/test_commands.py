@@ -99,7 +99,7 @@ def test_a_model_remembers_its_columns_and_date_spelling(encoder, traffic, tmp_p
 
 
 def test_check_names_what_will_hurt(tmp_path, run):
-    (tmp_path / "a.csv").write_text("text,label,date\na,Bug,2024-01-05\na,bug,2024-01-06\nb,Bug,2024-04-09\nc,Bug,\n")
+    (tmp_path / "a.csv").write_text("text,label,date\na,Bug,2024-01-05\na,Task,2024-01-06\nb,bug,2024-04-09\nc,Bug,\n")
     status, out, _ = run("check", tmp_path / "a.csv")
     assert status == 0
     for finding in (

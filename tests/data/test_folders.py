@@ -4,7 +4,6 @@ import pytest
 
 import morrow
 from morrow.data.readers.names import times_in
-from morrow.model.inputs import is_one_text
 
 
 @pytest.fixture
@@ -82,10 +81,3 @@ def test_day_and_month_in_a_name_are_not_guessed(tmp_path):
     (tmp_path / "03.04.2024.csv").write_text("text\na\n")
     corpus = morrow.read(tmp_path)
     assert corpus.calendar.kind == "none" and "not all clear dates" in corpus.notes[1]
-
-
-def test_a_text_is_never_taken_for_a_pattern_or_a_folder(exports):
-    Path("a.csv").write_text("text\na\n")
-    texts = ["what?", "a*", "*", "*/*", "/**/", "exports", "", ".", "./", "/", "open *.csv", "\0*.csv", "a" * 9000]
-    assert all(map(is_one_text, texts))
-    assert not any(map(is_one_text, ["a.csv", "*.csv", "exports/", "./exports", "exports/*.csv", exports]))

@@ -79,7 +79,7 @@ def test_one_late_date_that_needs_the_models_spelling_decides_for_all(scratch, d
 
 
 def test_texts_and_rows_in_memory_are_one_part():
-    for data in ("what?", ["what?"], [{"text": "what?"}], morrow.read([{"text": "what?"}])):
+    for data in (["what?"], [{"text": "what?"}], morrow.read([{"text": "what?"}])):
         ((corpus, table),) = stream_requests(data, Settings(), manifest(), True)
         assert list(corpus.texts) == table.columns["text"] == ["what?"]
 

@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 import morrow
-from morrow.encoders import export, prepared, quantise
+from morrow.encoders import export, prepared, quantise, source
 from morrow.encoders.cache import cached_vectors
 from morrow.encoders.graph import FILES, Graph
 from morrow.encoders.pretrained import SentenceEncoder, open_pretrained
@@ -36,9 +36,42 @@ def test_a_real_encoder_matches_sentence_transformers():
 
 @pytest.mark.parametrize("mode", ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"])
 def test_an_encoder_keeps_its_own_pooling_and_dense_layer(mode, encoder, tmp_path):
-    theirs = SentenceTransformer(
-        modules=[modules.Transformer(encoder), modules.Pooling(32, mode), modules.Dense(32, 8)]
+    assert_same_vectors(encoder, [modules.Pooling(32, mode), modules.Dense(32, 8)], tmp_path)
+
+
+@pytest.mark.parametrize("width", [8, 32])
+def test_a_dense_layer_keeps_its_residual_connection(width, encoder, tmp_path):
+    assert_same_vectors(encoder, [modules.Pooling(32), modules.Dense(32, width, use_residual=True)], tmp_path)
+
+
+def test_vectors_are_normalised_where_the_encoder_does_it(encoder, tmp_path):
+    after = [modules.Pooling(32), modules.Normalize(), modules.Dense(32, 8), modules.Normalize()]
+    assert_same_vectors(encoder, after, tmp_path)
+
+
+def test_an_encoder_that_transformers_fetched_first_keeps_its_pooling(tmp_path, python):
+    """transformers downloads only the files that it needs, and modules.json is not among them."""
+    name, hub = "sentence-transformers/all-MiniLM-L6-v2", tmp_path / "hub"
+    whole = source.locate(name)
+    cached = hub / whole.parents[1].name
+    partial = shutil.copytree(
+        whole, cached / "snapshots" / whole.name, ignore=shutil.ignore_patterns("modules.json", "1_*")
     )
+    shutil.copytree(whole.parents[1] / "refs", cached / "refs")
+    script = f"from morrow.encoders.{{}} import *; from morrow.settings import Settings; name = {name!r}; {{}}"
+    offline = python(
+        "-c",
+        script.format("prepared", "pretrained_reader(Settings(encoder=name))"),
+        HF_HUB_CACHE=str(hub),
+        HF_HUB_OFFLINE="1",
+    )
+    assert "its pooling is unknown" in offline.stderr
+    assert python("-c", script.format("source", "locate(name)"), HF_HUB_CACHE=str(hub)).returncode == 0
+    assert (partial / "modules.json").exists() and (partial / "1_Pooling" / "config.json").exists()
+
+
+def assert_same_vectors(encoder, after, tmp_path):
+    theirs = SentenceTransformer(modules=[modules.Transformer(encoder), *after])
     theirs.save(str(tmp_path), create_model_card=False)
     network, tokenizer, _ = open_pretrained(tmp_path, 64)
     (ours,) = SentenceEncoder(network, tmp_path)(torch.tensor([tokenizer.encode(TEXTS[0]).ids]))

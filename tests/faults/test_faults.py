@@ -72,7 +72,7 @@ def test_a_full_disk_is_one_message_and_leaves_the_old_model(saved, traffic_file
     done = python(
         "-c", limited, "train", traffic_file, "--encoder", encoder, "--until", "2023", "--out", tmp_path / "model"
     )
-    assert done.returncode == 2 and "free space" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 3 and "disk space" in done.stderr and "Traceback" not in done.stderr
     assert len(morrow.load(tmp_path / "model").labels) == 3 and len(list(tmp_path.iterdir())) == 1
 
 

@@ -29,10 +29,11 @@ def test_periods_that_the_model_trained_on_are_left_out(saved, traffic):
     assert result["scores"]["accuracy"] == pytest.approx(sum(right) / 150)
 
 
-@pytest.mark.parametrize("options", [{"all_periods": True}, {"until": "2023-12"}])
-def test_scoring_them_all_the_same_is_said(options, saved, traffic):
-    result = morrow.evaluate(saved, traffic, **options)
-    assert len(result["trained_on_periods"]) == 12
+def test_training_rows_are_scored_only_on_request(saved, traffic):
+    with pytest.raises(morrow.InputError, match=r"no row that the model has not seen.* --all-periods"):
+        morrow.evaluate(saved, traffic, until="2023-12")
+    result = morrow.evaluate(saved, traffic, all_periods=True)
+    assert (result["rows"], len(result["trained_on_periods"])) == (750, 12)
     assert "periods used in training" in result["verdict"]
 
 
@@ -63,6 +64,6 @@ def test_a_renamed_label_is_not_held_against_the_old_model(saved, traffic, encod
 
 
 def test_a_few_rows_without_a_time_are_no_test_set(saved, traffic):
-    result = morrow.evaluate(saved, [*traffic[:600], *({**row, "time": None} for row in traffic[600:602])])
-    assert any("Scoring periods that the model trained on" in each for each in result["notes"])
-    assert not any("Left out 600" in each for each in result["notes"])
+    undated = [{"text": f"something else, {word}", "label": "PlayMusic"} for word in ("please", "thanks")]
+    with pytest.raises(morrow.InputError, match="only 2 rows that the model has not seen"):
+        morrow.evaluate(saved, [*traffic[:600], *undated])

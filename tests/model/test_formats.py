@@ -1,12 +1,15 @@
 """A model of each released format still opens and predicts what it did. Never regenerate these folders."""
 
 import json
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import morrow
 from morrow.model.folder import NETWORKS, VERSION
+from morrow.model.learned import fingerprints
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -16,12 +19,43 @@ FORMATS = Path(__file__).parent / "formats"
 def test_pinned_predictions(version, learner):
     pinned = FORMATS / f"{version}-{learner}.jsonl"
     expected = [json.loads(line) for line in pinned.read_text("utf-8").splitlines()]
+    model = morrow.load(FORMATS / f"{version}-{learner}")
     for row in expected:
-        del row["time"]
+        time = row.pop("time")
         for part in (row, *row["spans"]):
             part["confidence"] = pytest.approx(part["confidence"], abs=1e-4)
-    model = morrow.load(FORMATS / f"{version}-{learner}")
+        if not row["text"] and version < 3:  # the scores are the same, but an empty text no longer gets a label
+            assert model.predict_proba("", time=time, exact=True).max() == row["confidence"]
+            row.update(label=None, confidence=0, abstained=True)
     assert model.predict(pinned, exact=True) == expected
     # Rounding to 8 bits magnifies what differs between processors, so there the labels are pinned alone.
     assert [row["label"] for row in model.predict(pinned)] == [row["label"] for row in expected]
     assert (model.predictor.quick is not None) == (version > 1)
+
+
+@pytest.mark.parametrize("learner", NETWORKS)
+def test_pinned_fingerprints(learner):
+    """Texts that these models learned are still known as such, and others are not."""
+    found = fingerprints(["Make  it 21", "call 555 0100 at 播放 Straße", "make it twenty-one"])
+    learned = morrow.load(FORMATS / f"3-{learner}").learned
+    assert np.isin(found, learned.dated).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_writing_over_the_files_of_an_open_model_changes_nothing(version, tmp_path, python):
+    """In a process of its own, since a mapped file that is cut short ends the process that reads it."""
+    folder = shutil.copytree(FORMATS / f"{version}-frozen", tmp_path / "model")
+    script = """
+import sys, morrow
+from pathlib import Path
+model = morrow.load(folder := Path(sys.argv[1]))
+before = model.predict("play some jazz", exact=True)
+for content in (lambda size: bytes(size), lambda size: b""):
+    for path in folder.iterdir():
+        path.write_bytes(content(path.stat().st_size))
+    assert model.predict("play some jazz", exact=True) == before
+model.save(folder.with_name("copy"))
+assert morrow.load(folder.with_name("copy")).predict("play some jazz", exact=True) == before
+"""
+    done = python("-c", script, folder)
+    assert done.returncode == 0, done.stderr

@@ -44,13 +44,24 @@ def test_every_kind_of_input_gets_one_prediction_a_row(saved, traffic, traffic_f
     expected = [model.predict(text)["label"] for text in texts]
     for data in (texts, iter(texts), pd.Series(texts, dtype=object), [{"text": text} for text in texts]):
         assert [each["label"] for each in model.predict(data)] == expected
-    assert [each["id"] for each in model.predict(str(traffic_file))] == [row["id"] for row in traffic]
+    assert [each["id"] for each in model.predict(traffic_file)] == [row["id"] for row in traffic]
     assert model.predict_proba(texts).sum(axis=1) == pytest.approx(1)
     assert model.predict([]) == []
     assert model.predict(pd.Series([None], dtype="string"))[0]["text"] == ""
     assert model.predict([{"text": "see [this](one)"}])[0]["text"] == "see [this](one)"
-    with pytest.raises(morrow.InputError, match="is not a file"):
-        model.predict("mistyped.csv")
+
+
+def test_a_string_is_a_text_even_if_it_names_a_file(saved, traffic_file):
+    model = morrow.load(saved)
+    for text in (str(traffic_file), f"{traffic_file.parent}/", f"{traffic_file.parent}/*.csv", "mistyped.csv"):
+        assert model.predict(text)["text"] == text
+        assert len(model.predict_proba(text)) == 1
+
+
+def test_an_empty_text_gets_no_label(saved, tmp_path, run):
+    (tmp_path / "a.csv").write_text("id,text\n1,\n2,   \n3,play some jazz\n")
+    found = [json.loads(line) for line in run("predict", saved, tmp_path / "a.csv")[1].splitlines()]
+    assert [(each["label"], each["confidence"] > 0) for each in found] == [(None, False)] * 2 + [("PlayMusic", True)]
 
 
 def test_a_row_is_predicted_for_its_own_time_and_otherwise_for_the_target(saved):
@@ -95,7 +106,7 @@ def test_the_hash_seed_changes_nothing(traffic_file, encoder, saved, tmp_path, p
         ("head.safetensors", lambda raw: raw[:-1], "head.safetensors is missing, cut short or altered"),
         ("encoder.onnx", lambda raw: raw[:-1] + b"?", "encoder.onnx is missing, cut short or altered"),
         ("manifest.json", lambda raw: raw.replace(b"PlayMusic", b"PlayMuzak"), "manifest.json is missing, cut"),
-        ("manifest.json", lambda raw: raw.replace(b'"format_version": 2', b'"format_version": 99'), "Upgrade Morrow"),
+        ("manifest.json", lambda raw: raw.replace(b'"format_version": ', b'"format_version": 9'), "Upgrade Morrow"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(name, damage, message, saved, tmp_path):

@@ -76,7 +76,7 @@ def test_a_gpu_build_of_the_runtime_is_asked_for_the_gpu_and_32_bits(folders, mo
     asked, session = [], onnxruntime.InferenceSession
 
     def on_the_cpu(model, options, providers, **_):
-        asked.append((model.name, providers[0]))
+        asked.append((model, providers[0]))
         return session(model, options)
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [graph.GPU])
@@ -87,4 +87,4 @@ def test_a_gpu_build_of_the_runtime_is_asked_for_the_gpu_and_32_bits(folders, mo
         morrow.load(folders[0] / "frozen").predict(TEXTS)
     finally:
         graph.has_gpu.cache_clear()
-    assert asked == [("encoder.onnx", (graph.GPU, {"use_tf32": 0}))]
+    assert asked == [((folders[0] / "frozen" / "encoder.onnx").read_bytes(), (graph.GPU, {"use_tf32": 0}))]

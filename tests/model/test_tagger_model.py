@@ -92,8 +92,8 @@ def test_a_model_whose_folder_was_replaced_never_takes_the_new_encoder(trained, 
     monkeypatch.setenv("MORROW_CACHE", str(tmp_path / "cache"))
     model = morrow.load(shutil.copytree(trained, tmp_path / "model"))
     (tmp_path / "model" / "tokenizer.json").write_text("{}")
-    with pytest.raises(morrow.InputError, match="has changed since this model was opened"):
-        with_states(model.predictor.network.reader.graph)
+    opened = with_states(model.predictor.network.reader.graph)
+    assert (opened.folder / "tokenizer.json").read_bytes() == (trained / "tokenizer.json").read_bytes()
 
 
 def test_new_slots_count_as_errors_and_are_reported(trained):
@@ -113,7 +113,7 @@ def test_new_slots_count_as_errors_and_are_reported(trained):
 def test_the_saved_model_predicts_what_the_backtest_scored(architecture, task, strategy, tmp_path):
     rows = morrow.simulate(months=3, rows_per_month=60)
     encoder = tiny.encoder(tmp_path / "encoder", architecture)
-    options = {"encoder": encoder, "learner": "finetune", "task": task, "epochs": 4, "batch_size": 8, **QUICK}
+    options = {"encoder": encoder, "learner": "finetune", "task": task, "epochs": 8, "batch_size": 8, **QUICK}
     scored = morrow.backtest(rows, folds=1, strategies=strategy, out=tmp_path / "report", **options).predictions
     scored = scored[scored.strategy == strategy]
     morrow.train(rows, until="2023-02", strategy=strategy, out=tmp_path / "model", **options)

@@ -62,15 +62,12 @@ def test_a_correction_for_level_fades_with_age(traffic):
 
 
 @pytest.mark.parametrize("strategy", ["decay", "window", "weight-previous"])
-def test_one_mistyped_year_does_not_age_the_rest(strategy, traffic):
+def test_one_row_in_the_next_month_does_not_age_the_rest(strategy, traffic):
     def weights(rows):
         corpus = history(morrow.read(rows), Settings())
-        situation = Timeline(corpus, Settings()).situation(int(corpus.periods[-1]) + 1)
-        return STRATEGIES[strategy].plan(situation).weights, corpus.notes
+        return STRATEGIES[strategy].plan(Timeline(corpus, Settings()).situation(int(corpus.periods[-1]) + 1)).weights
 
-    stray, notes = weights([*traffic, {**traffic[0], "time": "2042-03-25"}])
-    assert stray[:-1] == pytest.approx(weights(traffic)[0])
-    assert "2042-03 (1 row) lies far after the rest" in notes[-1]
+    assert weights([*traffic, {**traffic[0], "time": "2024-04-25"}])[:-1] == pytest.approx(weights(traffic))
 
 
 def test_auto_passes_over_a_window_that_a_pause_has_emptied(encoder, traffic, monkeypatch):

@@ -110,11 +110,3 @@ def test_a_target_precision_holds_on_the_next_months(encoder, tmp_path):
         morrow.train(
             [{**row, "text": row["text"][:1]} for row in rows], encoder=encoder, task="label", target_precision=0.999
         )
-
-
-def test_data_without_times_says_that_its_estimate_is_not_forward(encoder, traffic, tmp_path, run):
-    (path := tmp_path / "a.csv").write_text(
-        "text,label\n" + "".join(f"{row['text']},{row['label']}\n" for row in traffic)
-    )
-    out = run("train", path, "--encoder", encoder, "--abstain", 0.5, "--out", tmp_path / "m")[1]
-    assert "Expect error" in out and "drift will make it worse" in out and "abstains below a confidence of 0.5" in out

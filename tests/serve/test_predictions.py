@@ -72,12 +72,18 @@ def test_rasa_ranks_ten_at_most_and_none_without_labels():
 def test_abstaining(serve, flag, threshold):
     site = serve(abstain=flag)
     site.keeper.model.manifest["threshold"] = 0.999
-    answer, parsed = site.predict(text="").json(), site.post("/model/parse", json={"text": ""}).json()
+    answer, parsed = site.predict(text="hm").json(), site.post("/model/parse", json={"text": "hm"}).json()
     assert (answer["label"] is None) == ("abstained" in answer) == bool(threshold)
     assert (parsed["intent"] == {"name": "nlu_fallback", "confidence": threshold}) == bool(threshold)
     assert site.get("/model").json()["threshold"] == threshold
     assert site.samples("morrow_abstentions_total") == {(): 2 if threshold else 0}
     assert set(answer) <= set(openapi.Prediction.model_fields)
+
+
+def test_an_empty_text_gets_no_label(serve):
+    site = serve(abstain=0)
+    assert site.predict(text=" ").json()["label"] is None
+    assert site.post("/model/parse", json={"text": ""}).json()["intent"] == {"name": None, "confidence": 0}
 
 
 def test_model_information_has_no_paths(serve, folder):

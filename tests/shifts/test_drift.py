@@ -61,6 +61,14 @@ def test_a_new_intent_in_a_twentieth_of_the_rows_is_named():
     assert {"taxi", "cab"} & set(group["words"])
 
 
+def test_the_error_estimate_counts_unfamiliar_rows_as_wrong(model):
+    """The model is sure of these texts, as they have the words of one label."""
+    planted = [{"text": f"play some music {'播放周杰伦 ' * 8}{'x' * (place % 5)} {place}"} for place in range(170)]
+    found = morrow.drift(model, [*NEW[:830], *planted], HISTORY).summary
+    share, usual = found["groups"][0]["share"], morrow.drift(model, NEW[:830], HISTORY).summary["error"]["estimate"]
+    assert share > 0.15 and found["error"]["estimate"] == pytest.approx(0.17 + 0.83 * usual, abs=0.02)
+
+
 def test_the_usual_season_is_told_apart_from_news(model):
     rows = morrow.simulate(months=19, rows_per_month=800, seasons=1.5, trends=0, new_intents=False)
     history, july = [row for row in rows if row["time"] < "2024-02"], [row for row in rows if row["time"] > "2024-07"]

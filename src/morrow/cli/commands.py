@@ -24,6 +24,10 @@ History = Annotated[Path, typer.Option("--history", metavar="DATA", help="The la
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
+class NegativeResult(Exception):
+    """The command has shown its result, and that is a failed gate or drift."""
+
+
 def _version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -83,7 +87,7 @@ def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any
 
 
 @app.command()
-@taking(TRAIN, flags.ANSWERS, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING, flags.CLUSTER)
+@taking(TRAIN, flags.PRECISION, flags.ANSWERS, COLUMNS, LABELS, LEARNING, FINETUNING, SCORING, flags.CLUSTER)
 def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Train the model for the next period."""
     _show("model", morrow.train(data, out=out, **options).manifest, as_json)
@@ -123,14 +127,20 @@ def evaluate(
     data: Data,
     against: Annotated[Path | None, typer.Option(metavar="OLD", help="Exit with 1 if MODEL is worse.")] = None,
     tolerance: Annotated[float, typer.Option(metavar="POINTS", help="How much worse still passes.")] = 0.0,
-    all_periods: Annotated[bool, typer.Option("--all-periods", help="Score periods trained on, too.")] = False,
+    all_periods: Annotated[
+        bool,
+        typer.Option(
+            "--all-periods", help="Also score periods that were trained on. A gate still leaves out learned texts."
+        ),
+    ] = False,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
     """Score a model on labelled rows, alone or as a release gate."""
     result = morrow.evaluate(model, data, against=against, tolerance=tolerance, all_periods=all_periods, **options)
     _show("evaluation", result, as_json)
-    raise typer.Exit(0 if result.get("passed", True) else 1)
+    if not result.get("passed", True):
+        raise NegativeResult
 
 
 @app.command()
@@ -148,7 +158,8 @@ def drift(
     _show("drift", result.summary, as_json)
     if out:
         note(f"The page is {out / 'drift.html'}.")
-    raise typer.Exit(int(result.drifted))
+    if result.drifted:
+        raise NegativeResult
 
 
 @app.command()
@@ -169,7 +180,9 @@ def suggest(
 
 
 @app.command()
-@taking(flags.ADAPT, flags.ANSWERS, COLUMNS, flags.HISTORY, {"metric": SCORING["metric"]}, flags.CLUSTER)
+@taking(
+    flags.ADAPT, flags.PRECISION, flags.ANSWERS, COLUMNS, flags.HISTORY, {"metric": SCORING["metric"]}, flags.CLUSTER
+)
 def adapt(
     model: ModelFolder,
     new: New,

@@ -20,12 +20,14 @@ COLUMNS: Flags = {
     "time_col": (str, "NAME", "The time's column."),
     "id_col": (str, "NAME", "The id's column."),
     "date_format": (str, "FORMAT", "How times are written, such as '%d/%m/%Y'."),
+    "encoding": (str, "NAME", "The encoding of files that are not Unicode, such as cp1250. Default: detected."),
     "git_times": (bool, "", "Date Rasa examples that have no time by git blame."),
     "config": (Path, "FILE", "A TOML file of settings. Flags override it."),
 }
 LABELS: Flags = {
     "label_col": (str, "NAME", "The label's column."),
     "label_map": (Path, "FILE", "Rename, merge or retire labels and slots."),
+    "label_separator": (str, "TEXT", "What stands between a cell's labels. Give '' if a cell is always one label."),
     "task": (str, "label|spans|both", "Narrow what is learned or scored."),
     "period": (str, "day|week|month|quarter|year", "The length of a period. Default: month."),
     "period_col": (str, "NAME", "A column of named periods, such as events."),
@@ -67,7 +69,12 @@ ANSWERS: Flags = {
     "abstain": (float, "P", "Give no label below this confidence."),
     "exact": (bool, "", "Never answer in 8 bits."),
 }
-HISTORY: Flags = {**{name: LABELS[name] for name in ("label_col", "period_col")}, **ENCODER, "seed": SCORING["seed"]}
+PRECISION: Flags = {"target_precision": (float, "P", "Abstain so that this share of answers is right on later rows.")}
+HISTORY: Flags = {
+    **{name: LABELS[name] for name in ("label_col", "label_separator", "period_col")},
+    **ENCODER,
+    "seed": SCORING["seed"],
+}
 ADAPT: Flags = {
     "method": (str, "NAME", "The way to repair."),
     "new_label": (list[str], "NAME", "A label or slot to add. It can be repeated."),
@@ -75,7 +82,6 @@ ADAPT: Flags = {
 TRAIN: Flags = {
     "strategy": (str, "NAME", "The way to train."),
     "target": (str, "PERIOD", "The period to train for. Default: the one after the data and the gap."),
-    "target_precision": (float, "P", "Abstain so that this share of answers was right on the latest folds."),
     "dev": (Path, "DATA", "Rows that choose the epoch, for data without times."),
 }
 

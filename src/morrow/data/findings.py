@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from morrow.data.corpus import Corpus
+from morrow.data.corpus import Corpus, normalised
 from morrow.data.periods import NO_PERIOD
-from morrow.data.select import oddities, require_labels
+from morrow.data.select import require_labels
 from morrow.data.table import plain
 from morrow.errors import InputError, count, listing
 from morrow.settings import Settings
@@ -28,7 +28,6 @@ def warnings(corpus: Corpus, settings: Settings) -> Iterator[str]:
     yield from _on_periods(corpus, settings)
     yield from _on_labels(corpus, sizes)
     yield from _on_labels_over_time(corpus, sizes)
-    yield from oddities(corpus)
 
 
 def repeated_share(corpus: Corpus) -> float:
@@ -37,7 +36,7 @@ def repeated_share(corpus: Corpus) -> float:
     order = np.argsort(dated.periods, kind="stable")
     first: dict[str, int] = {}
     repeats = sum(
-        first.setdefault(" ".join(text.casefold().split()), period) < period
+        first.setdefault(normalised(text), period) < period
         for text, period in zip(dated.texts[order], dated.periods[order].tolist(), strict=True)
     )
     return repeats / sum(list(corpus.period_sizes.values())[1:]) if repeats else 0.0
@@ -49,7 +48,7 @@ def _on_periods(corpus: Corpus, settings: Settings) -> Iterator[str]:
         yield "There are no times, so only pooled can be trained. Name their column with --time-col."
         return
     if undated := int((corpus.periods == NO_PERIOD).sum()):
-        yield f"Training will leave out {count(undated, 'row')} without a time."
+        yield f"A backtest will leave out {count(undated, 'row')} without a time. Training counts them as the oldest."
     if len(sizes) < 2:
         yield f"A backtest needs two {calendar.unit}s. Use a shorter --period, or add older rows."
         return

@@ -1,7 +1,5 @@
 """Which rows can be learned from or scored. Every row that is left out is counted in a note."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +7,10 @@ import numpy as np
 from morrow.data.columns import missing
 from morrow.data.corpus import Corpus
 from morrow.data.limits import MAX_LABELS, MAX_SLOTS
-from morrow.data.periods import NO_PERIOD
+from morrow.data.periods import Calendar
+from morrow.data.strays import without_stray_times
 from morrow.data.times import stretch
-from morrow.errors import InputError, count, listing, quote
+from morrow.errors import InputError, count, quote
 from morrow.settings import Settings
 
 
@@ -47,7 +46,7 @@ def annotated(corpus: Corpus, settings: Settings) -> Corpus:
 
 
 def history(corpus: Corpus, settings: Settings) -> Corpus:
-    """The rows to learn from, oldest period first, in an order that does not depend on the file's."""
+    """The rows to learn from, in an order that does not depend on the file's: undated, then oldest period first."""
     corpus = annotated(corpus, settings)
     if not corpus.slot_names and corpus.has_spans:
         if settings.task or not corpus.label_names:
@@ -55,29 +54,13 @@ def history(corpus: Corpus, settings: Settings) -> Corpus:
         corpus = annotated(corpus.narrowed("label"), settings)
     elif settings.task == "both" and not corpus.has_spans:
         raise _no_spans(corpus)
-    corpus = leave_out(corpus, corpus.periods == NO_PERIOD, "without a time")
+    corpus = without_stray_times(corpus)
+    if not corpus.period_sizes:
+        corpus = replace(corpus, calendar=Calendar("none"), periods=np.zeros(len(corpus), np.int64))
     require_labels(corpus)
-    corpus = replace(corpus, notes=(*corpus.notes, *oddities(corpus)))
     columns = (corpus.periods.tolist(), corpus.texts, corpus.label_codes.tolist(), map(str, corpus.spans))
     keys = list(zip(*columns, strict=True))
     return corpus.take(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
-
-
-def oddities(corpus: Corpus) -> Iterator[str]:
-    """What is probably a slip in the data, but is used as it stands."""
-    spellings = defaultdict(list)
-    for label in corpus.label_names:
-        spellings["".join(label.casefold().split())].append(label)
-    for alike in spellings.values():
-        if len(alike) > 1:
-            yield f"The labels {listing(alike)} differ only in case or spacing. Merge them with --label-map."
-    periods, name = list(corpus.period_sizes), corpus.calendar.name
-    steps = np.diff(periods)
-    if len(steps) > 1 and steps[-1] > max(corpus.calendar.per_year, 2 * steps[:-1].max()):
-        yield (
-            f"{name(periods[-1])} ({count(corpus.period_sizes[periods[-1]], 'row')}) lies far after the rest. "
-            f"If its dates are wrong, correct them or give --until {name(periods[-2])}."
-        )
 
 
 def _no_spans(corpus: Corpus) -> InputError:
@@ -95,7 +78,7 @@ def require_labels(corpus: Corpus) -> None:
             "Merge slots with --label-map."
         )
     if len(names) < 2 and not corpus.slot_names:
-        found = f"only the label {quote(names[0])}" if names else "no labelled row with a time"
+        found = f"only the label {quote(names[0])}" if names else "no labelled row"
         raise InputError(
             f"{corpus.source} has {found}, and a model needs two labels. "
             "Add rows with another label, or check --label-col and --until."

@@ -1,5 +1,6 @@
 """The embedding cache: each distinct text is read once. It holds a hash of each text, never the text."""
 
+import errno
 import hashlib
 import sqlite3
 import zlib
@@ -11,13 +12,17 @@ from typing import Any
 import numpy as np
 
 from morrow.encoders.reader import Item, Reader
-from morrow.errors import InputError
 from morrow.executor import Executor, Local
 from morrow.progress import bar, note
 from morrow.store import cache_entry
 
 SHARD = 60_000  # characters that are read and then committed, so that a stopped run keeps its work
 LOOKUP = 500  # keys in one query
+_SYSTEM_ERRORS = {
+    sqlite3.SQLITE_FULL: errno.ENOSPC,
+    sqlite3.SQLITE_READONLY: errno.EACCES,
+    sqlite3.SQLITE_CANTOPEN: errno.EACCES,
+}
 
 Stored = tuple[bytes, bytes]  # the text's vector in 32 bits, and its words' in 16
 
@@ -86,7 +91,9 @@ def _execute(path: Path, statement: str, arguments: Sequence[Sequence[Any]]) -> 
     except (sqlite3.DatabaseError, UnicodeError) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            raise InputError(f"The cache {path} cannot be used ({error}). Check its free space.") from None
+            raise OSError(
+                _SYSTEM_ERRORS.get(code, errno.EIO), f"The cache cannot be used ({error})", str(path)
+            ) from None
         note("The embedding cache was damaged, so it is being made again.")
         path.unlink(missing_ok=True)
         return []

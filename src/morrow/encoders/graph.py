@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from morrow.executor import Parcel, cores
-from morrow.stamps import Stamp, digest, stamp
+from morrow.stamps import Stamp, copy_unaltered, digest, stamp
 
 GRAPH = "encoder.onnx"
 WEIGHTS = "encoder.onnx.data"
@@ -31,30 +31,38 @@ def has_gpu() -> bool:
     return GPU in onnxruntime.get_available_providers() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
 
 
-def open_session(model: Path | bytes, threads: int, weights: Path | None = None) -> Any:
-    """`weights` is the folder of a graph that is given as bytes."""
+def open_session(model: Path | bytes, threads: int, folder: Path | None = None, weights: bytes | None = None) -> Any:
+    """A graph that is given as bytes finds its weights in `folder`, or uses `weights` in place of that file."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # threads spin within a run alone
+    if folder:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
     if weights:
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights))
+        options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+        options.add_external_initializers_from_files_in_memory([WEIGHTS], [weights], [len(weights)])
     options.log_severity_level = 4
     providers = [*([(GPU, {"use_tf32": 0})] if has_gpu() else []), "CPUExecutionProvider"]
     # On a CPU the fused kernel is five times slower than the sum and the norm that it replaces.
     slower = [] if has_gpu() else ["SkipLayerNormFusion"]
-    return onnxruntime.InferenceSession(model, options, providers=providers, disabled_optimizers=slower)
+    session = onnxruntime.InferenceSession(model, options, providers=providers, disabled_optimizers=slower)
+    session.borrowed_weights = weights  # they must live as long as it does
+    return session
 
 
 class Graph:
     """A folder's tokenizer and graph. Batches hold sequences of one length, so nothing is ever padded."""
 
-    def __init__(self, folder: Path, stamps: dict[str, Stamp] | None = None, name: str = GRAPH) -> None:
-        self.folder, self._stamps, self._name = folder, stamps, name
+    def __init__(
+        self, folder: Path, stamps: dict[str, Stamp] | None = None, name: str = GRAPH, content: Mapping[str, bytes] = {}
+    ) -> None:
+        """With the files' `content`, the folder is never read. ONNX Runtime would map the weights' file into memory."""
+        self.folder, self._stamps, self._name, self._content = folder, stamps, name, content
 
     def __reduce__(self) -> tuple:
-        return _arrived, (Parcel(self.folder, [self.folder / name for name in FILES], self.key),)
+        return _arrived, (Parcel(self.folder, [self.folder / name for name in FILES], self.key, self._content),)
 
     @property
     def stamps(self) -> dict[str, Stamp]:
@@ -71,7 +79,7 @@ class Graph:
 
     @cached_property
     def quick(self) -> "Graph":
-        twin = Graph(self.folder, self._stamps, QUICK)
+        twin = Graph(self.folder, self._stamps, QUICK, self._content)
         twin.tokenizer = self.tokenizer
         return twin
 
@@ -88,22 +96,33 @@ class Graph:
     def tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER))
+        tokenizer = Tokenizer.from_buffer(self._content.get(TOKENIZER) or (self.folder / TOKENIZER).read_bytes())
         tokenizer.encode_special_tokens = True  # a "[SEP]" in a user's text is text
         return tokenizer
 
     @cached_property
     def _narrow(self) -> Any:
         """With many batches, one thread a batch and one batch a core is fastest."""
-        return self._wide if self.workers == 1 else open_session(self.folder / self._name, 1)
+        return self._wide if self.workers == 1 else self._session(1)
 
     @cached_property
     def _wide(self) -> Any:
         """A lone batch, such as one text, is spread over cores."""
-        return open_session(self.folder / self._name, min(self.workers, WIDE_THREADS))
+        return self._session(min(self.workers, WIDE_THREADS))
+
+    def _session(self, threads: int) -> Any:
+        if self._content:
+            return open_session(self._content[self._name], threads, self.folder, self._content[WEIGHTS])
+        return open_session(self.folder / self._name, threads)
+
+    def copy_to(self, folder: Path, names: Collection[str]) -> None:
+        if not self._content:
+            copy_unaltered(self.folder, folder, {name: self.stamps[name] for name in names})
+        for name in names if self._content else ():
+            (folder / name).write_bytes(self._content[name])
 
     def opened(self) -> "Graph":
-        """Read the files now, so that replacing the folder later cannot mix two models."""
+        """Start the sessions now, so that a graph that cannot run fails here."""
         _ = self._narrow, self._wide, self.tokenizer
         return self
 

@@ -5,14 +5,15 @@ from pathlib import Path
 
 from morrow.encoders.graph import FILES, GRAPH, LIMIT, QUICK, Graph
 from morrow.encoders.reader import Reader
-from morrow.encoders.source import fingerprint, locate
+from morrow.encoders.source import fingerprint, locate, may_lack_modules
+from morrow.errors import InputError, quote
 from morrow.files import marked, staged, to_json
 from morrow.progress import note
 from morrow.settings import Settings
-from morrow.stamps import copy_unaltered, digest, first_altered, stamp
+from morrow.stamps import digest, first_altered, stamp
 from morrow.store import cache_entry
 
-RECIPE = 2
+RECIPE = 3
 """Part of every key. Raise it with any change to what an export gives."""
 
 STAMPS, FORMAT = "stamps.json", "morrow-graph"
@@ -21,6 +22,11 @@ STAMPS, FORMAT = "stamps.json", "morrow-graph"
 def pretrained_reader(settings: Settings, words: bool = False) -> Reader:
     """The encoder that the settings name, for sentence vectors, and with `words` for word vectors too."""
     source, shape = locate(settings.encoder), (settings.max_length, settings.pooling, words)
+    if not settings.pooling and may_lack_modules(source):
+        raise InputError(
+            f"The encoder {quote(settings.encoder, 200)} was downloaded only in part, so its pooling is unknown. "
+            "Connect to the network once and give --encoder its name, or give --pooling."
+        )
 
     def make(folder: Path) -> None:
         note(f"Preparing the encoder {settings.encoder}. This happens once.")
@@ -39,7 +45,7 @@ def with_states(tuned: Graph) -> Graph:
         import onnx
         from onnx import helper
 
-        copy_unaltered(tuned.folder, folder, {name: tuned.stamps[name] for name in FILES})
+        tuned.copy_to(folder, FILES)
         model = onnx.load(folder / GRAPH, load_external_data=False)
         pooling = [node for node in model.graph.node if node.op_type == "ReduceMax"][-1]
         for output, vectors in zip(model.graph.output, (pooling.output[0], pooling.input[0]), strict=True):

@@ -1,136 +1,126 @@
 """Scores a model on labelled rows, alone or as a release gate against an older one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from morrow.data.corpus import Corpus, objects, present
+from morrow.data.corpus import Corpus, objects
 from morrow.data.label_map import load_label_map, translation
-from morrow.data.periods import NO_PERIOD
 from morrow.data.read import read_corpus
-from morrow.data.select import annotated, leave_out
-from morrow.errors import InputError, count, listing
+from morrow.data.select import annotated
+from morrow.data.spelling import matching
+from morrow.errors import InputError, count
+from morrow.metrics.abstention import at_threshold, at_thresholds
 from morrow.metrics.by_label import by_label, by_slot
 from morrow.metrics.intervals import paired_changes
 from morrow.metrics.scores import METRICS, Outcomes, chosen_metric, metric_names, scores
 from morrow.model.inputs import with_date_format
-from morrow.model.predictor import Predictor, true_spans
+from morrow.model.model import Model
+from morrow.model.predictor import Guesses
+from morrow.model.unseen import unseen_rows
 from morrow.progress import notes
 from morrow.settings import Settings
 
-Scored = tuple[Predictor, Mapping[str, Any]]  # a model's predictor and manifest
-
 
 def evaluate(
-    models: Sequence[Scored], data: Any, *, all_periods: bool = False, tolerance: float = 0.0, **options: Any
+    models: Sequence[Model], data: Any, *, all_periods: bool = False, tolerance: float = 0.0, **options: Any
 ) -> dict[str, Any]:
-    """Score the first model, and compare it with the second if there is one.
+    """Score the first model's best guesses on rows that it has not seen, and compare it with the second if any.
 
-    Periods that either trained on are left out, unless `all_periods` is set or there are no others.
     The gate passes unless the first is worse by more than `tolerance` points.
     """
     if not tolerance >= 0:
         raise InputError(f"--tolerance is {tolerance}. Give zero or more points.")
-    predictor, manifest = models[0]
-    period = predictor.calendar.kind if predictor.calendar.dated else None
-    task = None if manifest["task"] == "both" else manifest["task"]
-    own = {"period": period, "metric": manifest["settings"]["metric"], "task": task}
-    settings = Settings.of(defaults=own, **options)
-    mapping = {**manifest["settings"].get("label_map", {}), **load_label_map(settings.label_map)}
-    settings = replace(settings, label_map=mapping)
-    rows = with_date_format(lambda each: read_corpus(data, each, manifest["columns"]), settings, manifest)
-    rows, seen = _unseen_if_any(annotated(rows, settings), models, all_periods)
+    model, settings = models[0], _settings(models, options)
+    columns = model.manifest["columns"]
+    rows = with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
+    rows, seen = unseen_rows(annotated(rows, settings), models, all_periods)
     notes(rows.notes)
 
-    names, metric = metric_names(rows), chosen_metric(settings.metric, rows)
-    new, *old = (_outcomes(each, rows, settings) for each in models)
-    if any(METRICS[metric].score(each) is None for each in (new, *old)):
+    metric = chosen_metric(settings.metric, rows)
+    names, guesses = [metric, *metric_names(rows)], [_guesses(each, rows, settings) for each in models]
+    new, *old = outcomes = [each.beside(rows) for each in guesses]
+    if any(METRICS[metric].score(each) is None for each in outcomes):
         raise InputError(f"{METRICS[metric].title} is undefined on these rows. Give another --metric.")
-    known = {_names(manifest, rows).get(name, name) for name in (*predictor.labels, *manifest["slots"])}
+    thresholds = [each.threshold if settings.abstain is None else settings.abstain for each in models]
+    own, *against = results = [
+        {"model": each.id, "scores": scores(found, names), **_abstention(each, found, guessed, threshold, thresholds)}
+        for each, found, guessed, threshold in zip(models, outcomes, guesses, thresholds, strict=True)
+    ]
     result = {
-        "model": manifest["id"],
+        **own,
         "rows": len(rows),
         "metric": metric,
-        "scores": scores(new, [metric, *names]),
         "periods": [
-            {
-                "period": rows.calendar.name(period),
-                "rows": size,
-                **scores(new.take(rows.periods == period), [metric, *names]),
-            }
+            {"period": rows.calendar.name(period), "rows": size, **scores(new.take(rows.periods == period), names)}
             for period, size in rows.period_sizes.items()
         ],
         "labels": by_label(new),
         "slots": by_slot(new),
-        "new_labels": sorted({*rows.label_names, *rows.slot_names} - known),
+        "new_labels": sorted({*rows.label_names, *rows.slot_names} - set(_names(model, rows).values())),
         "trained_on_periods": seen,
         "notes": list(rows.notes),
+        "verdict": f"{METRICS[metric].title} is {own['scores'][metric]:.1%} on {count(len(rows), 'row')}.",
     }
-    result["verdict"] = f"{METRICS[metric].title} is {result['scores'][metric]:.1%} on {count(len(rows), 'row')}."
     if old:
-        result.update(_gate(new, old[0], rows, metric, tolerance, settings.seed))
-        result["against"] = {"model": models[1][1]["id"], "scores": scores(old[0], [metric, *names])}
-    result["verdict"] = result["verdict"][0].upper() + result["verdict"][1:]
-    for who, model, each in zip(("The model", "The old model"), models, (new, *old), strict=False):
-        answered = each.take(each.labelled & present(each.predicted))
-        if model[0].labels and (silent := int(each.labelled.sum()) - len(answered)):
-            right = (
-                f", and {METRICS['accuracy'].score(answered):.1%} of its answers were right" if len(answered) else ""
-            )
-            result["verdict"] += f" {who} abstained on {count(silent, 'row')}, counted as errors{right}."
-    if seen:
-        result["verdict"] += " These rows are from periods used in training, so the score flatters."
+        result |= {**_gate(new, old[0], rows, metric, tolerance, settings.seed), "against": against[0]}
+    result["verdict"] = result["verdict"][0].upper() + result["verdict"][1:] + _on_abstaining(results)
+    if all_periods and not old:
+        result["verdict"] += " This includes any rows from periods used in training, so it is no guide to new rows."
     return result
 
 
-def _unseen_if_any(rows: Corpus, models: Sequence[Scored], keep_all: bool) -> tuple[Corpus, list[str]]:
-    """The rows to score, and the names of the periods among them that a model trained on."""
-    seen, known = np.zeros(len(rows), bool), True
-    for predictor, manifest in models:
-        calendar = predictor.calendar
-        if calendar.dated:
-            periods = calendar.periods(rows.times)
-            seen |= np.isin(periods, [calendar.find(name, "") for name in manifest["periods"]])
-            known &= bool((periods != NO_PERIOD).all()) and not manifest.get("adaptation", {}).get("undated")
-        elif calendar.kind == rows.calendar.kind == "named":
-            trained = [place for place, name in enumerate(rows.calendar.names) if name in manifest["periods"]]
-            seen |= np.isin(rows.periods, trained)
-        else:
-            known = False
-    who = "the model" if len(models) == 1 else "one of the models"
-    if not known:
-        rows = rows.noting(f"Without times on both sides, Morrow cannot tell whether {who} trained on a row.")
-    names = [rows.calendar.name(period) for period in rows.take(seen).period_sizes]
-    strays = (rows.periods == NO_PERIOD) & (10 * np.sum(rows.periods == NO_PERIOD) < len(rows))  # no test set alone
-    if seen.any() and not (keep_all or (seen | strays).all()):
-        why = f"from periods that {who} trained on ({names[0]} to {names[-1]}); --all-periods scores them too"
-        return leave_out(rows, seen, why), []
-    if names:
-        rows = rows.noting(
-            f"Scoring periods that {who} trained on: {listing(names, 4)}. "
-            "For an honest score, train with --until and evaluate on later rows."
-        )
-    return rows, names
+def _settings(models: Sequence[Model], options: dict[str, Any]) -> Settings:
+    """The user's options over the first model's. What either model can do is scored, so a lost task counts."""
+    trained, calendar = models[0].manifest["settings"], models[0].predictor.calendar
+    tasks = {each.manifest["task"] for each in models}
+    own = {
+        "period": calendar.kind if calendar.dated else None,
+        "metric": trained["metric"],
+        "label_separator": trained.get("label_separator"),
+        "task": tasks.pop() if tasks in ({"label"}, {"spans"}) else None,
+    }
+    settings = Settings.of(defaults=own, **options)
+    return replace(settings, label_map={**trained.get("label_map", {}), **load_label_map(settings.label_map)})
 
 
-def _names(manifest: Mapping[str, Any], rows: Corpus) -> dict[str, str]:
-    return translation(manifest["settings"].get("label_map", {}), rows.label_map)
+def _names(model: Model, rows: Corpus) -> dict[str, str]:
+    """Each of a model's labels and slots as the rows name it, under their label map and in their spelling."""
+    mapping = translation(model.manifest["settings"].get("label_map", {}), rows.label_map)
+    mapped = {name: mapping.get(name, name) for name in model.names}
+    spelled = matching(set(mapped.values()) - set(rows.label_map.values()), {*rows.label_names, *rows.slot_names})
+    return {name: spelled.get(new, new) for name, new in mapped.items()}
 
 
-def _outcomes(model: Scored, rows: Corpus, settings: Settings) -> Outcomes:
-    """As the model answers, so an abstention is an error. An older model's names follow the label map."""
-    predictor, manifest = model
-    mapping, guesses = _names(manifest, rows), predictor.answering(settings).guess(rows)
-    threshold = manifest.get("threshold") if settings.abstain is None else settings.abstain
-    guesses.labels[guesses.confidences.round(6) < (threshold or 0)] = None
-    spans = [
-        [{**span, "label": name} for span in row if (name := mapping.get(span["label"], span["label"]))]
-        for row in guesses.spans
-    ]
-    labels = [mapping.get(label) or label for label in guesses.labels]
-    return Outcomes(rows.labels, objects(labels), true_spans(rows), objects(spans))
+def _guesses(model: Model, rows: Corpus, settings: Settings) -> Guesses:
+    """The best guess for every row, whatever the model's threshold."""
+    names, guesses = _names(model, rows), model.predictor.answering(settings).guess(rows)
+    spans = [[{**span, "label": names[span["label"]]} for span in row if names[span["label"]]] for row in guesses.spans]
+    return Guesses(
+        objects([names.get(label) or label for label in guesses.labels]), guesses.confidences, objects(spans)
+    )
+
+
+def _abstention(
+    model: Model, outcomes: Outcomes, guesses: Guesses, threshold: float | None, shown: Sequence[float | None]
+) -> dict[str, Any]:
+    """Precision and coverage at the model's own threshold, and at the usual ones and any other model's."""
+    if not (model.labels and outcomes.labelled.any()):
+        return {"abstention": None, "thresholds": []}
+    return {
+        "abstention": at_threshold(outcomes, guesses.confidences, threshold) if threshold else None,
+        "thresholds": at_thresholds(outcomes, guesses.confidences, filter(None, shown)),
+    }
+
+
+def _on_abstaining(results: Sequence[dict[str, Any]]) -> str:
+    sentences = ""
+    for who, result in zip(("the model", "the old model"), results, strict=False):
+        if found := result["abstention"]:
+            right = "" if found["precision"] is None else f" with {found['precision']:.1%} precision"
+            answers = f"{who} answers {found['coverage']:.1%} of the rows{right}"
+            sentences += f" At its threshold of {found['threshold']:g}, {answers}."
+    return sentences and f" That counts the best guess for every row, as if nothing abstained.{sentences}"
 
 
 def _gate(new: Outcomes, old: Outcomes, rows: Corpus, name: str, tolerance: float, seed: int) -> dict[str, Any]:

@@ -15,27 +15,31 @@ import tomli_w
 from morrow.data.periods import Calendar
 from morrow.data.shares import Correction
 from morrow.encoders.graph import FILES, QUICK, TOKENIZER, Graph
-from morrow.errors import InputError, first_line, listing
-from morrow.files import contents, is_free, marked, require_replaceable, staged, to_json
+from morrow.errors import InputError, first_line, is_lack_of_resources, listing
+from morrow.files import PathLike, contents, is_free, marked, require_replaceable, staged, to_json
 from morrow.model.frozen import FrozenNetwork
+from morrow.model.learned import LearnedRows
 from morrow.model.predictor import Predictor
 from morrow.model.tagger import TaggerNetwork
-from morrow.stamps import copy_unaltered, first_altered, stamp
+from morrow.stamps import Stamp, stamp
 
 FORMAT = "morrow-model"
-VERSION = 2
+VERSION = 3
 MANIFEST = "manifest.json"
 CONFIG = "config.toml"
 TENSORS = "head.safetensors"
+LEARNED = "learned.safetensors"  # from format 3
 
 NETWORKS: dict[str, type[FrozenNetwork | TaggerNetwork]] = {"frozen": FrozenNetwork, "finetune": TaggerNetwork}
 _PARTS = (*FILES, TENSORS)
 # What the id is a hash of, in each format.
 _CORE: dict[int, tuple[str, ...]] = {1: ("labels", "slots", "calendar", "target_number", "files")}
-_CORE[2] = (*_CORE[1], "network", "threshold", "quick")
+_CORE[2] = _CORE[3] = (*_CORE[1], "network", "threshold", "quick")
+
+Saved = tuple[Predictor, dict[str, Any], LearnedRows | None]
 
 
-def describe(predictor: Predictor, facts: dict[str, Any]) -> dict[str, Any]:
+def describe(predictor: Predictor, facts: dict[str, Any], learned: LearnedRows | None) -> dict[str, Any]:
     """The manifest. The id follows from everything that shapes a prediction."""
     stamps = predictor.network.reader.graph.stamps
     files = {name: stamps[name] for name in (*FILES, *([QUICK] if facts["quick"] else []))}
@@ -46,10 +50,15 @@ def describe(predictor: Predictor, facts: dict[str, Any]) -> dict[str, Any]:
         "slots": list(predictor.network.slots),
         "calendar": {"kind": predictor.calendar.kind, "names": list(predictor.calendar.names)},
         "target_number": predictor.target,
-        "files": {**files, TENSORS: stamp(_tensor_bytes(predictor))},
+        "files": files | {name: stamp(content) for name, content in _tensor_files(predictor, learned).items()},
         "format_version": VERSION,
     }
     return {"format": FORMAT, "format_version": VERSION, "id": ""} | manifest | {"id": _identity(manifest)}
+
+
+def manifest_at(folder: PathLike | None) -> dict[str, Any] | None:
+    """The manifest of the model in a folder, if there is one."""
+    return None if folder is None else marked(Path(folder) / MANIFEST, FORMAT)
 
 
 def check_destination(folder: Path) -> None:
@@ -57,41 +66,41 @@ def check_destination(folder: Path) -> None:
     require_replaceable(folder)
     if is_free(folder):
         return
-    if not marked(folder / MANIFEST, FORMAT):
+    if not manifest_at(folder):
         raise InputError(f"{folder} holds something that is not a model, so it was left alone. Give another --out.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is read-only, so it cannot be replaced. Give another --out.")
-    if others := sorted(contents(folder) - {*_PARTS, QUICK, MANIFEST, CONFIG}):
+    if others := sorted(contents(folder) - {*_PARTS, QUICK, LEARNED, MANIFEST, CONFIG}):
         raise InputError(f"{folder} holds {listing(others)} beside a model. Move that out, or give another --out.")
 
 
-def write(folder: Path, predictor: Predictor, manifest: dict[str, Any]) -> None:
+def write(folder: Path, predictor: Predictor, manifest: dict[str, Any], learned: LearnedRows | None) -> None:
     check_destination(folder)
     with staged(folder) as new:
         new.mkdir()
-        source = predictor.network.reader.graph.folder
-        stamps = {name: each for name, each in manifest["files"].items() if name != TENSORS}
-        copy_unaltered(source, new, stamps)
-        (new / TENSORS).write_bytes(_tensor_bytes(predictor))
+        tensors = _tensor_files(predictor, learned)
+        predictor.network.reader.graph.copy_to(new, manifest["files"].keys() - tensors.keys())
+        for name, content in tensors.items():
+            (new / name).write_bytes(content)
         (new / CONFIG).write_text(tomli_w.dumps(manifest["settings"]), "utf-8")
         (new / MANIFEST).write_text(to_json(manifest), "utf-8")  # last, so that no part of a model ever opens
 
 
-def read(folder: Path) -> tuple[Predictor, dict[str, Any]]:
+def read(folder: Path) -> Saved:
     """A model that is replaced while it is being read is read again."""
     while True:
-        version, manifest = _file_version(folder / MANIFEST), marked(folder / MANIFEST, FORMAT)
+        version, manifest = _file_version(folder / MANIFEST), manifest_at(folder)
         try:
             if manifest is None:
                 found = f"has no readable {MANIFEST}" if folder.exists() else "does not exist"
                 raise InputError(f"{folder} {found}. Give a folder that `morrow train` wrote.")
-            predictor = _open(folder, manifest)
+            saved = _open(folder, manifest)
         except (InputError, OSError):
             if _file_version(folder / MANIFEST) == version:
                 raise
         else:
             if _file_version(folder / MANIFEST) == version:
-                return predictor, manifest
+                return saved
 
 
 def _file_version(path: Path) -> tuple[int, int] | None:
@@ -101,27 +110,35 @@ def _file_version(path: Path) -> tuple[int, int] | None:
         return None
 
 
-def _open(folder: Path, manifest: dict[str, Any]) -> Predictor:
+def _open(folder: Path, manifest: dict[str, Any]) -> Saved:
     version = manifest.get("format_version")
     if type(version) is int and version > VERSION:
         raise InputError(f"{folder} has model format {version}, and this Morrow reads up to {VERSION}. Upgrade Morrow.")
     try:
         stamps, quick = manifest["files"], manifest["quick"] if version != 1 else None
         kind = NETWORKS[manifest["learner" if version == 1 else "network"]]
-        whole = _identity(manifest) == manifest["id"] and set(stamps) == {*_PARTS, *([QUICK] if quick else [])}
+        whole = _identity(manifest) == manifest["id"] and set(stamps) - {LEARNED} == {
+            *_PARTS,
+            *([QUICK] if quick else []),
+        }
     except (KeyError, TypeError):
         whole = False
     if not (whole and manifest.keys() >= {"learner", "task", "strategy", "columns", "settings", "periods"}):
         raise _damaged(folder, MANIFEST)
 
-    graph = Graph(folder.resolve(), {name: each for name, each in stamps.items() if name != TENSORS})
-    with ThreadPoolExecutor(1) as pool, suppress(Exception):  # a tokenizer that does not parse fails again below
-        altered = pool.submit(first_altered, folder, stamps)
-        _ = (folder / TOKENIZER).is_file() and graph.tokenizer  # which takes longer than the hashing beside it
-    if name := altered.result():
-        raise _damaged(folder, name)
+    # Every file is read into memory, so that writing over the folder later cannot change the model.
+    content = {TOKENIZER: _checked(folder, TOKENIZER, stamps[TOKENIZER])}
+    graph = Graph(
+        folder.resolve(), {name: stamps[name] for name in stamps.keys() - {TENSORS, LEARNED}}, content=content
+    )
+    with ThreadPoolExecutor(1) as pool:
+        others = {name: pool.submit(_checked, folder, name, stamps[name]) for name in stamps if name != TOKENIZER}
+        with suppress(Exception):  # a tokenizer that does not parse fails again below
+            _ = graph.tokenizer  # which takes longer than the reading beside it
+    content |= {name: reading.result() for name, reading in others.items()}
     try:
-        tensors = safetensors.numpy.load_file(folder / TENSORS)
+        tensors = safetensors.numpy.load(content.pop(TENSORS))
+        learned = LearnedRows(**safetensors.numpy.load(content.pop(LEARNED))) if LEARNED in content else None
         correction = Correction(tensors.pop("level"), tensors.pop("season"))
         calendar = Calendar(manifest["calendar"]["kind"], tuple(manifest["calendar"]["names"]))
         network, margin = kind.of(graph.opened(), tensors, manifest["slots"]), quick["margin"] if quick else None
@@ -129,14 +146,28 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Predictor:
         if predictor.quick:
             predictor.quick.reader.graph.opened()
     except Exception as error:  # each library has errors of its own
+        if is_lack_of_resources(error):
+            raise
         raise InputError(f"{folder} cannot be opened ({first_line(error)}). Retrain the model.") from None
-    return predictor
+    return predictor, manifest, learned
 
 
-def _tensor_bytes(predictor: Predictor) -> bytes:
+def _checked(folder: Path, name: str, expected: Stamp) -> bytes:
+    path = folder / name
+    if path.is_file() and path.stat().st_size == expected["bytes"] and stamp(content := path.read_bytes()) == expected:
+        return content
+    raise _damaged(folder, name)
+
+
+def _tensor_files(predictor: Predictor, learned: LearnedRows | None) -> dict[str, bytes]:
     correction = predictor.correction
-    tensors = {**predictor.network.tensors, "level": correction.level, "season": correction.season}
-    return safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
+    files = {TENSORS: {**predictor.network.tensors, "level": correction.level, "season": correction.season}}
+    if learned:
+        files[LEARNED] = learned._asdict()
+    return {
+        file: safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
+        for file, tensors in files.items()
+    }
 
 
 def _identity(manifest: dict[str, Any]) -> str:

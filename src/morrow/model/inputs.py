@@ -5,39 +5,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, pairwise
-from pathlib import Path
 from typing import Any, TypeVar
 
 from morrow.data.corpus import Corpus
 from morrow.data.read import open_parts, open_table, time_cells, to_corpus
 from morrow.data.readers.base import PART
-from morrow.data.readers.folders import names_data
 from morrow.data.readers.frames import plain_value
-from morrow.data.readers.kinds import reader_for
 from morrow.data.table import Table
 from morrow.data.times import parse_times, settle_order
-from morrow.errors import InputError, quote
+from morrow.errors import InputError
 from morrow.settings import Settings
 
 T = TypeVar("T")
 
 
-def is_one_text(data: Any) -> bool:
-    """A string is a text, unless it names data that exists."""
-    return isinstance(data, str) and not names_data(data)
-
-
 def read_requests(
     data: Any, settings: Settings, manifest: Mapping[str, Any], needs_times: bool
 ) -> tuple[Corpus, Table | None]:
-    """The rows to predict, and the table that they came from. Labels are not read."""
+    """The rows to predict, and the table that they came from. A string is a path, and labels are not read."""
     if isinstance(data, Corpus):
         return data, None
-    if is_one_text(data):
-        if len(data.split()) == 1 and reader_for(Path(data)):
-            raise InputError(f"{quote(data)} is not a file. Check the path, or put it in a list if it is a text.")
-        data = [data]
-    elif isinstance(data, Iterable) and not isinstance(data, str | Mapping) and len(getattr(data, "shape", ())) < 2:
+    if isinstance(data, Iterable) and not isinstance(data, str | Mapping) and len(getattr(data, "shape", ())) < 2:
         data = list(data)  # a series, an array or a generator
     if isinstance(data, list) and not any(isinstance(item, Mapping) for item in data):
         table = Table("the texts", {"text": list(map(plain_value, data))}, list(range(len(data))), "item")
@@ -53,7 +41,7 @@ def stream_requests(
 
     Every table has the same columns, and only the last corpus has notes. They are about the whole.
     """
-    if is_one_text(data) or not isinstance(data, str | os.PathLike):
+    if not isinstance(data, str | os.PathLike):
         corpus, table = read_requests(data, settings, manifest, needs_times)
         yield corpus, table or Table(corpus.source, {"text": list(corpus.texts)}, corpus.rows.tolist())
         return

@@ -12,32 +12,46 @@ from morrow.data.times import parse_times
 from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
-from morrow.model.inputs import is_one_text, read_requests
+from morrow.model.inputs import read_requests
+from morrow.model.learned import LearnedRows
 from morrow.model.predictor import Predictor, probabilities
-from morrow.progress import notes
-from morrow.settings import Settings
+from morrow.progress import note, notes
+from morrow.settings import THRESHOLD_SETTINGS, Settings
 
 
 class Model:
     """A trained model. `manifest` says what it was trained on and why its strategy was chosen."""
 
-    def __init__(self, predictor: Predictor, manifest: dict[str, Any]) -> None:
+    def __init__(self, predictor: Predictor, manifest: dict[str, Any], learned: LearnedRows | None = None) -> None:
         self.predictor = predictor
         self.manifest = manifest
+        self.learned = learned  # None before format 3
 
     @classmethod
-    def of(cls, predictor: Predictor, facts: dict[str, Any]) -> "Model":
+    def of(cls, predictor: Predictor, facts: dict[str, Any], learned: LearnedRows | None) -> "Model":
         """A new model. It answers in 8 bits if `facts` holds a check that allows it."""
         predictor = replace(predictor, margin=facts["quick"]["margin"] if facts["quick"] else None)
-        return cls(predictor, folder.describe(predictor, facts))
+        return cls(predictor, folder.describe(predictor, facts, learned), learned)
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
         return cls(*folder.read(Path(path)))
 
     def save(self, path: PathLike) -> None:
-        """Write a self-contained folder. It replaces nothing but an older model."""
-        folder.write(Path(path), self.predictor, self.manifest)
+        """Write a self-contained folder. It replaces nothing but an older model.
+
+        If that one abstains and this one has no threshold, the saved copy gets that one's threshold.
+        """
+        manifest, there = self.manifest, folder.manifest_at(path) or {}
+        if there.get("threshold") and self.threshold is None and self.labels:
+            kept = {name: value for name, value in there["settings"].items() if name in THRESHOLD_SETTINGS}
+            changes = {"threshold": there["threshold"], "settings": manifest["settings"] | kept}
+            manifest = folder.describe(self.predictor, {"quick": None} | manifest | changes, self.learned)
+            note(
+                f"Keeping the threshold of {there['threshold']:g} from {there['id']}, so the saved model is "
+                f"{manifest['id']}. To answer every row, train with abstain=0."
+            )
+        folder.write(Path(path), self.predictor, manifest, self.learned)
 
     @property
     def id(self) -> str:
@@ -48,6 +62,11 @@ class Model:
         return list(self.predictor.labels)
 
     @property
+    def names(self) -> list[str]:
+        """The labels, and then the slots."""
+        return [*self.predictor.labels, *self.predictor.network.slots]
+
+    @property
     def threshold(self) -> float | None:
         """The confidence below which the model gives no label."""
         return self.manifest.get("threshold")
@@ -56,7 +75,7 @@ class Model:
         return f"<Model {self.id}: {self.manifest['strategy']}, {len(self.labels)} labels>"
 
     def predict(self, data: Any, *, time: Any = None, **options: Any) -> Any:
-        """A prediction for each row of a file, frame or list, in order; for one text, that one prediction.
+        """One prediction for a string, which is always a text. For a `Path`, a frame or a list, one for each row.
 
         `time` is for rows without a time of their own; without it they are from the target period.
         """
@@ -65,7 +84,7 @@ class Model:
         settings = Settings.of(**options)
         rows = self.requests(data, time, settings)
         predictions = list(self.predictions(rows, settings))
-        return predictions[0] if is_one_text(data) else predictions
+        return predictions[0] if isinstance(data, str) else predictions
 
     def predict_proba(self, data: Any, *, time: Any = None, **options: Any) -> np.ndarray:
         """Probabilities [rows, labels], with the columns in the order of `labels`."""
@@ -79,11 +98,13 @@ class Model:
         from morrow.model.evaluation import evaluate
 
         old = against if against is None or isinstance(against, Model) else Model.load(against)
-        return evaluate([(each.predictor, each.manifest) for each in (self, old) if each], data, **options)
+        return evaluate([each for each in (self, old) if each], data, **options)
 
     def requests(self, data: Any, time: Any, settings: Settings) -> Corpus:
-        """The rows to predict."""
-        rows, _ = read_requests(data, settings, self.manifest, self.predictor.follows_time)
+        """The rows to predict. A string is one text."""
+        rows, _ = read_requests(
+            [data] if isinstance(data, str) else data, settings, self.manifest, self.predictor.follows_time
+        )
         notes(rows.notes)
         return at_time(rows, time)
 
@@ -101,7 +122,9 @@ class Model:
         """
         labels, threshold = self.predictor.labels, self.threshold if threshold is None else threshold
         record: dict[str, Any] = {"text": text, "label": None, "confidence": None, "spans": spans, "model": self.id}
-        if labels:
+        if labels and not text.strip():
+            record.update(confidence=0.0, abstained=True)
+        elif labels:
             best = chances.argmax()
             record.update(label=labels[best], confidence=round(float(chances[best]), 6))
             if threshold and record["confidence"] < threshold:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from morrow.data.corpus import Corpus
 from morrow.executor import executor
 from morrow.model.predictor import Guesses, Predictor
 from morrow.replay.choice import Choice, Evidence, choose
@@ -21,7 +22,6 @@ class Built(NamedTuple):
     predictor: Predictor
     quick: dict[str, Any] | None  # the check that allows 8 bits
     strengths: list[float] | None  # of the frozen learner's sources, by which `adapt` can refit it
-    held_out: Evidence | None  # on rows from periods that it trained on, for want of an earlier fold
 
 
 class Replay(ABC):
@@ -30,8 +30,8 @@ class Replay(ABC):
     learner: str
     cheap: bool  # whether a fit is so quick that staleness is measured in full unless the user says
 
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
+    def __init__(self, timeline: Timeline, dev: Corpus | None = None) -> None:
+        self.timeline, self.dev = timeline, dev
         self.executor = executor(timeline.settings.ray)
         self.shared_seconds = 0.0  # work that serves every strategy
         self.earlier_folds = cache(timeline.earlier_folds)
@@ -84,6 +84,20 @@ class Replay(ABC):
     def _rehearsal(self, strategy: str, target: int, fold: int) -> tuple[Guesses, np.ndarray]:
         """The predictions and each row's loss on one of the target's earlier folds."""
 
+    @abstractmethod
+    def _further_evidence(self, strategy: str, target: int) -> Evidence | None:
+        """Train more models to test the strategy forward in time. None where the past allows no such test."""
+
+    def forward_evidence(self, strategy: str, target: int, required: bool = False) -> Evidence | None:
+        """How models like the target's did on rows later than their own, which a forecast or a threshold rests on.
+
+        Slow runs are added for it only if it is `required`.
+        """
+        similar = [fold for fold in self.evidence_folds(strategy, target) if self.timeline.resembles(fold, target)]
+        if (self.cheap and not similar) or (required and not self.cheap):
+            return self._further_evidence(strategy, target)
+        return self._on_folds(strategy, target, similar)
+
     def evidence_folds(self, strategy: str, target: int) -> list[int]:
         """The earlier folds on which the strategy has been tried for this target."""
         return self.earlier_folds(target)
@@ -93,7 +107,10 @@ class Replay(ABC):
 
     def _evidence(self, strategy: str, target: int) -> Evidence | None:
         """How the strategy did on folds before the target; None if there are none."""
-        if not (folds := self.evidence_folds(strategy, target)):
+        return self._on_folds(strategy, target, self.evidence_folds(strategy, target))
+
+    def _on_folds(self, strategy: str, target: int, folds: Sequence[int]) -> Evidence | None:
+        if not folds:
             return None
         guesses, losses = zip(*(self._rehearsal(strategy, target, fold) for fold in folds), strict=True)
         return Evidence.of(self.timeline.rows(*folds), Guesses.joined(guesses), np.concatenate(losses))
@@ -105,7 +122,10 @@ class Replay(ABC):
         if self.timeline.corpus.calendar.kind == "none":
             return Choice(POOLED, "The data has no times, so pooled was trained.")
         if not self.earlier_folds(target):
-            return Choice(POOLED, "No earlier fold exists, so nothing was compared and pooled was trained.")
+            return Choice(
+                POOLED,
+                "No earlier fold had half of these rows to learn from, so nothing was compared and pooled was trained.",
+            )
         evidence = {name: found for name in self.candidates(target) if (found := self.evidence(name, target))}
         if len(evidence) < 2:
             return Choice(POOLED, "No comparison fits in --budget, so nothing was compared and pooled was trained.")

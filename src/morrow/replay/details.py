@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from morrow.metrics.abstention import at_thresholds
 from morrow.metrics.scores import Outcomes, places
 from morrow.replay.timeline import Timeline
 
 MOST_PERIODS, MOST_CONFUSIONS, MOST_MISTAKES, MOST_CHARACTERS = 36, 20, 300, 400
 GONE_AFTER = 5  # the rows that a label should have had since it was last seen
-THRESHOLDS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
 def details(table: pd.DataFrame, timeline: Timeline) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -27,11 +27,7 @@ def details(table: pd.DataFrame, timeline: Timeline) -> tuple[dict[str, Any], li
             for (label, guess), size in confused.most_common(MOST_CONFUSIONS)
         ],
         "calibration_error": calibration_error(confidences, right) if known.any() else None,
-        "abstention": [
-            {"threshold": least, "coverage": float(kept.mean()), "precision": float(right[kept].mean())}
-            for least in THRESHOLDS
-            if (kept := confidences >= least).any()
-        ],
+        "abstention": [line for line in at_thresholds(outcomes.take(known), confidences) if line["coverage"]],
     }
     return summary, _mistakes(table, outcomes, timeline)
 

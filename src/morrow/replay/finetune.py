@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
@@ -23,6 +24,7 @@ from morrow.stamps import digest
 from morrow.strategies import AUTO, POOLED, applicable
 
 SAME_RUN = ("device", "abstain", "target_precision", "exact", "no_text")  # settings that may change when a run resumes
+THRESHOLD_FOLDS, THRESHOLD_ROWS = 3, 500  # runs are added for a precision target until there are this many of either
 
 
 class FinetuneReplay(Replay):
@@ -31,7 +33,7 @@ class FinetuneReplay(Replay):
 
     def __init__(self, timeline: Timeline, dev: Corpus | None = None, rules: Sequence[str] = ()) -> None:
         """Trials are scored under each of the validation `rules`; by default, under the one in the settings."""
-        super().__init__(timeline)
+        super().__init__(timeline, dev)
         settings, source = timeline.settings, locate(timeline.settings.encoder)
         rules, version = list(rules or [settings.validation]), fingerprint(source)
         shaping = settings.to_dict() | dict.fromkeys(SAME_RUN)
@@ -98,8 +100,7 @@ class FinetuneReplay(Replay):
             student = runs.teach(runs.lesson(strategy, self.timeline.situation(target)), runs.rules[0])
         predictor, rows = runs.predictor(strategy, student, export=True), student.lesson.validation
         quick = None if self.timeline.settings.exact else check_quick(predictor, rows)
-        lacking = len(rows) and not self.evidence_folds(strategy, target)
-        return Built(predictor, quick, None, Evidence.of(rows, predictor.guess(rows, quiet=True)) if lacking else None)
+        return Built(predictor, quick, None)
 
     def seconds(self, strategies: Sequence[str]) -> float:
         runs = {(name, period) for name, period in self._trials if name in strategies}
@@ -112,6 +113,31 @@ class FinetuneReplay(Replay):
     def _rehearsal(self, strategy: str, target: int, fold: int) -> tuple[Guesses, np.ndarray]:
         guesses = self.guesses(strategy, fold)
         return guesses, row_errors(guesses.beside(self.timeline.rows(fold)))
+
+    def _further_evidence(self, strategy: str, target: int) -> Evidence | None:
+        """The latest similar folds, until they have enough rows. Each that `auto` has not run takes one more run."""
+        timeline, folds = self.timeline, list[int]()
+        for fold in reversed(self.earlier_folds(target)):
+            rows = sum(timeline.corpus.period_sizes[each] for each in folds)
+            wanted = len(folds) < THRESHOLD_FOLDS and rows < THRESHOLD_ROWS
+            if timeline.resembles(fold, target) and (wanted or (strategy, fold) in self._trials):
+                folds.insert(0, fold)
+        if folds:
+            untried = [fold for fold in folds if (strategy, fold) not in self._trials]
+            with self._testing(sum(self._cost(strategy, fold).whole for fold in untried)) as advance:
+                self._try({fold: {strategy} for fold in untried}, {}, advance)
+            return self._on_folds(strategy, target, folds)
+        if not (split := timeline.split_by_time(target)):
+            return None
+        with self._testing(self._cost(strategy, target).whole) as advance:
+            (trials,) = self._run([Task(target, [strategy], split=split)], advance)
+        return Evidence.of(timeline.corpus.take(split[1]), as_guesses(trials[strategy][self._runs.rules[0]]))
+
+    @staticmethod
+    def _testing(work: float) -> AbstractContextManager[Advance]:
+        if work:
+            note(f"Testing the threshold forward in time takes about {duration(work)} more.")
+        return bar("Testing forward in time", work)
 
     def _planned(self, strategy: str, period: int) -> Cost:
         lesson, seconds = self._runs.lesson(strategy, self.timeline.situation(period)), self._runs.school.seconds

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from morrow.data.corpus import normalised
 from morrow.encoders.prepared import pretrained_reader
 from morrow.learners.calibration import MOST_ROWS, Calibration, HeldOut, brier, calibrate
 from morrow.learners.frozen.features import Features
@@ -97,10 +98,7 @@ class FrozenReplay(Replay):
         situation, strengths = self.timeline.situation(target), self.strengths(strategy, target)
         learner = Learner(self.features, situation)
         predictor = learner.predictor(STRATEGIES[strategy].plan(situation), strengths)
-        fallback = None if self.earlier_folds(target) else self._split_evidence(target)
-        return Built(
-            predictor, quick_check(predictor, self.features, situation, strengths), strengths.tolist(), fallback
-        )
+        return Built(predictor, quick_check(predictor, self.features, situation, strengths), strengths.tolist())
 
     def strengths(self, strategy: str, target: int) -> np.ndarray:
         return self._calibration(strategy, target).strengths
@@ -122,7 +120,7 @@ class FrozenReplay(Replay):
         features, done = self.features, []
         room = max(2, int(DESIGN_BYTES / (8 * features.counted[1].nnz + features.vectors.nbytes)))
         work = [
-            len(task.strategies) * len(task.split[0] if task.split else self.timeline.past(task.period))
+            len(task.strategies) * len(task.split[0] if task.split else self.timeline.past_places(task.period))
             for task in tasks
         ]
         with bar(title, sum(work)) as advance:
@@ -140,27 +138,27 @@ class FrozenReplay(Replay):
             _labelled(each) if each.held_out else _labelled(each).silent_on(len(priors), forecasts) for each in scored
         ]
         if sum(len(part.truth) for part in evidence) < ENOUGH_ROWS and self.timeline.past(target).label_names:
-            evidence += [_labelled(each).silent_on(len(priors), forecasts) for _, each in self._splits(target)]
+            evidence += [_labelled(each).silent_on(len(priors), forecasts) for each in self._splits(target)]
         return calibrate(evidence, priors, forecasts)
 
-    def _fit_splits(self, target: int) -> list[tuple[np.ndarray, Scored]]:
+    def _fit_splits(self, target: int) -> list[Scored]:
         """Hold out fifths of the past in turn, with all copies of a text on one side."""
-        past, seed = self.timeline.past(target), self.timeline.settings.seed
-        sides = np.array([zlib.crc32(text.encode(), seed) % SPLITS for text in past.texts])
-        parts: list[tuple[np.ndarray, Scored]] = []
+        places, seed = self.timeline.past_places(target), self.timeline.settings.seed
+        texts = self.timeline.corpus.texts[places]
+        sides = np.array([zlib.crc32(normalised(text).encode(), seed) % SPLITS for text in texts])
+        parts: list[Scored] = []
         for side in range(SPLITS):
-            rest, rows = np.flatnonzero(sides != side), np.flatnonzero(sides == side)
-            if len(rows) and len(rest) and sum(len(places) for places, _ in parts) < MOST_ROWS:
-                task = Task(target, [POOLED], [] if self.earlier_folds(target) else [POOLED], split=(rest, rows))
-                parts.append((rows, run_task((self.timeline, self.features), task)[POOLED].own))
+            rest, rows = places[sides != side], places[sides == side]
+            if len(rows) and len(rest) and sum(len(part.spans) for part in parts) < MOST_ROWS:
+                task = Task(target, [POOLED], [], split=(rest, rows))
+                parts.append(run_task((self.timeline, self.features), task)[POOLED].own)
         return parts
 
-    def _split_evidence(self, target: int) -> Evidence | None:
-        if not (parts := self._splits(target)):
+    def _further_evidence(self, strategy: str, target: int) -> Evidence | None:
+        if not (split := self.timeline.split_by_time(target)):
             return None
-        rows = self.timeline.corpus.take(np.concatenate([places for places, _ in parts]))
-        strengths = self.strengths(POOLED, target)
-        return Evidence.of(rows, Guesses.joined([scored.guesses(strengths) for _, scored in parts]))
+        trial = run_task((self.timeline, self.features), Task(target, [strategy], [strategy], split=split))[strategy]
+        return Evidence.of(self.timeline.corpus.take(split[1]), trial.own.guesses(self.strengths(strategy, target)))
 
 
 def quick_check(predictor: Predictor, features: Features, situation: Situation, strengths: np.ndarray) -> dict | None:

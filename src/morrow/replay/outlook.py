@@ -1,11 +1,10 @@
-"""What earlier folds say of the next period: the score to expect, and where to abstain."""
+"""What earlier folds say of the next period: the score to expect, and how well confidence foretold it."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from morrow.errors import InputError
 from morrow.metrics.intervals import sampling_variance
 from morrow.metrics.scores import METRICS
 from morrow.replay.choice import Evidence
@@ -13,15 +12,11 @@ from morrow.replay.choice import Evidence
 LEVEL = 0.9
 FADE = 0.6  # of a fold's weight, for each later fold
 USUAL_SWING, SWING_FOLDS = 0.03, 3  # between periods, in standard deviations of one row; and the folds that is worth
-LEAST_ANSWERED = 20  # rows behind a threshold
 
 
-def expected_score(evidence: Evidence, name: str, forward: bool = True) -> dict[str, Any] | None:
-    """The next period's score, with an interval for how periods differ and for the chance in its rows.
-
-    Without `forward` the rows are from periods that the model trained on, and count as one sample.
-    """
-    metric, periods = METRICS[name], evidence.rows.periods * forward
+def expected_score(evidence: Evidence, name: str) -> dict[str, Any] | None:
+    """The next period's score, with an interval for how periods differ and for the chance in its rows."""
+    metric, periods = METRICS[name], evidence.rows.periods
     parts = [evidence.outcomes.take(periods == period) for period in np.unique(periods)]
     scored = [
         (score, len(part), sampling_variance(metric, part))
@@ -46,7 +41,7 @@ def expected_score(evidence: Evidence, name: str, forward: bool = True) -> dict[
         "low": float(low),
         "high": float(high),
         "level": LEVEL,
-        "forward": forward,
+        "forward": True,
     }
 
 
@@ -65,32 +60,3 @@ def track_record(evidence: Evidence) -> list[dict[str, Any]]:
         }
         for period, size in rows.period_sizes.items()
     ]
-
-
-def answered(evidence: Evidence, threshold: float) -> dict[str, Any]:
-    """The share of rows that keep their label at this threshold, and how many of those are right."""
-    labelled = evidence.outcomes.labelled
-    kept = evidence.guesses.confidences[labelled] >= threshold
-    precision = float(1 - evidence.outcomes.wrong[labelled][kept].mean()) if kept.any() else None
-    return {"threshold": threshold, "coverage": float(kept.mean()) if len(kept) else None, "precision": precision}
-
-
-def threshold_for(evidence: Evidence | None, precision: float) -> float:
-    """The lowest confidence above which the precision, less its standard error, reaches the target."""
-    labelled = evidence.outcomes.labelled if evidence else np.zeros(0, bool)
-    if evidence is None or labelled.sum() < LEAST_ANSWERED:
-        raise InputError(
-            f"--target-precision needs {LEAST_ANSWERED} held-out rows with labels. Add rows, or give --abstain."
-        )
-    order = np.argsort(-evidence.guesses.confidences[labelled], kind="stable")
-    confidences, sizes = evidence.guesses.confidences[labelled][order], np.arange(1, len(order) + 1)
-    shares = np.cumsum(~evidence.outcomes.wrong[labelled][order]) / sizes
-    safe = shares - np.sqrt(shares * (1 - shares) / sizes)
-    safe[(sizes < LEAST_ANSWERED) | np.r_[confidences[1:] == confidences[:-1], False]] = 0
-    if safe.max() < precision:
-        raise InputError(
-            f"No threshold reached a precision of {precision:.1%} on held-out rows; the best was {safe.max():.1%}. "
-            "Give a lower --target-precision."
-        )
-    last = np.flatnonzero(safe >= precision)[-1]
-    return 0.0 if last == len(order) - 1 else float(np.floor(confidences[last] * 1e6) / 1e6)

@@ -1,7 +1,7 @@
 """`adapt`'s `auto`: replays a few-label situation on the latest stretches of history, and takes what won."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from morrow.adaptation import KEEP, METHODS, REFIT, combined
 from morrow.adaptation.base import Case, Recipe
+from morrow.adaptation.cached import outputs
 from morrow.adaptation.carry import carried_over
 from morrow.adaptation.points import PointsMethod, latest
 from morrow.adaptation.refit import refitted
@@ -22,7 +23,7 @@ from morrow.metrics.scores import METRICS, Outcomes
 from morrow.model.predictor import Guesses, Predictor
 from morrow.progress import bar
 from morrow.replay.labelling import Quota, few_labelled, halves
-from morrow.replay.timeline import Timeline
+from morrow.replay.timeline import SIMILAR_SIZE, Timeline
 
 STRETCHES = 3
 MOST_HISTORY, MOST_HALF = 8000, 1500  # rows
@@ -34,6 +35,14 @@ class Stretch(NamedTuple):
     last: int
 
 
+class Validation(NamedTuple):
+    """A repaired model's label logits on rows whose labels it did not have."""
+
+    rows: Corpus
+    labels: list[str]
+    logits: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Decision:
     method: str
@@ -41,6 +50,11 @@ class Decision:
     mix: combined.Mix | None = None
     periods: Sequence[str] = ()
     comparison: Sequence[dict[str, Any]] = ()
+    validation: Sequence[Validation] = ()  # of the method, on the replays whose models resemble the real one
+
+    @classmethod
+    def named(cls, method: str) -> "Decision":
+        return cls(method, f"Used {method}, as asked.")
 
     def carry_out(self, case: Case) -> Predictor:
         return carried_over(case, combined.combine(case, self.mix) if self.mix else METHODS[self.method].repair(case))
@@ -52,6 +66,7 @@ class Played(NamedTuple):
     labels: list[str]  # of `refit`
     held_out: HeldOut | None
     rarity: np.ndarray
+    validation: dict[str, Validation]  # empty if there was too little history for the models to resemble the real one
 
 
 class Rehearsals:
@@ -83,6 +98,16 @@ class Rehearsals:
             new_names,
             [timeline.corpus.calendar.name(end) for end in (stretches[-1].first, stretches[0].last)],
         )
+
+    def validate(self, method: str, quota: Quota) -> Decision:
+        """Replay a method that the user named, by itself, so that its confidence can be calibrated."""
+        stretches = [stretch for stretch in self._stretches(quota) if self._resembles(stretch)]
+        found = [self._play(stretch, quota, [method]).validation[method] for stretch in stretches]
+        return replace(Decision.named(method), validation=found)
+
+    def _resembles(self, stretch: Stretch) -> bool:
+        rows = min(len(self._timeline.corpus), MOST_HISTORY)
+        return len(self._timeline.past_places(stretch.first)) >= SIMILAR_SIZE * rows
 
     def _stretches(self, quota: Quota) -> list[Stretch]:
         """Latest first. Thin periods are joined, so that a pool holds more than the rows to label."""
@@ -123,22 +148,27 @@ class Rehearsals:
         rows = rows.take(np.sort(np.random.default_rng(settings.seed).permutation(len(rows))[:MOST_HALF]))
         new = few_labelled(pool, quota, [settings.seed])
         new = new.take(new.annotated | (np.arange(len(new)) < MOST_HALF))
-        case = Case(
-            self._old(stretch), self._recipe, self._features, self._history(stretch.first), new, stretch.last, settings
-        )
+        # Only a method that learns nothing from labels starts from the old model.
+        old: Any = None if all(METHODS[name].learns_labels for name in names) else self._old(stretch)
+        case = Case(old, self._recipe, self._features, self._history(stretch.first), new, stretch.last, settings)
+
+        def attempt(name: str) -> tuple[Guesses, Validation]:
+            predictor = METHODS[name].repair(case)
+            logits, spans, _ = outputs(case.features, predictor, rows)
+            return Guesses.of(predictor.labels, logits, spans), Validation(rows, predictor.labels, logits)
+
         # Methods that need vectors alone share no work with the others, so the two kinds run side by side.
         kinds = [[name for name in names if isinstance(METHODS[name], PointsMethod) == kind] for kind in (True, False)]
-        found = Local().map(
-            lambda own, kind: {name: own.guess(METHODS[name].repair(own), rows) for name in kind}, case, kinds
-        )
-        guesses = dict(sorted((pair for each in found for pair in each.items()), key=lambda pair: names.index(pair[0])))
-        labels = case.once(refitted).labels
+        first, second = Local().map(lambda _, kind: {name: attempt(name) for name in kind}, None, kinds)
+        found = first | second
+        labels = case.once(refitted).labels if len(names) > 1 else []
         return Played(
             rows,
-            guesses,
+            {name: found[name][0] for name in names},
             labels,
             combined.held_out(case, rows) if labels else None,
             combined.rarity(case) if labels else np.zeros(0),
+            {name: found[name][1] for name in names if self._resembles(stretch)},
         )
 
     def _still_in(self, names: list[str], played: list[Played]) -> list[str]:
@@ -175,7 +205,10 @@ class Rehearsals:
         figures = f"{metric.title} {scores[best]:.1%} against {scores[KEEP]:.1%} for keep"
         outcome = f"{best} had {figures}, and nothing clearly beat it"
         outcome = "nothing clearly beat keeping the model" if best == KEEP else outcome
-        return Decision(best, f"{where}, {outcome}.", mix if best == combined.NAME else None, span, comparison)
+        validation = [each.validation[best] for each in played if each.validation]
+        return Decision(
+            best, f"{where}, {outcome}.", mix if best == combined.NAME else None, span, comparison, validation
+        )
 
     def _combine(self, played: list[Played]) -> combined.Mix:
         """Each stretch is scored with strengths from the others."""
@@ -190,6 +223,8 @@ class Rehearsals:
             for each, part, strengths in zip(played, parts, fitted.without, strict=False):
                 logits = part.logits(strengths) + evenness * each.rarity
                 each.guesses[combined.NAME] = Guesses.of(each.labels, logits, list(each.guesses[REFIT].spans))
+                if each.validation:
+                    each.validation[combined.NAME] = Validation(each.rows, each.labels, logits)
             return METRICS[self._timeline.metric].score(_outcomes(played, combined.NAME)) or 0.0
 
         evenness = max(EVENNESS, key=score) if self._timeline.metric == "macro-f1" else 0.0

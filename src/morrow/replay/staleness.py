@@ -80,8 +80,8 @@ class Staleness:
         scored = {fold: timeline.places(fold)[timeline.sampled(fold)] for fold in self._folds}
         splits: dict[str, list[Split]] = {HALF: [], RANDOM: []}
         for fold, places in scored.items():
-            size = len(timeline.past(fold))
-            splits[HALF].append((fold, np.sort(random.permutation(size)[: (size + 1) // 2]), places))
+            past = timeline.past_places(fold)
+            splits[HALF].append((fold, np.sort(random.permutation(past)[: (len(past) + 1) // 2]), places))
         every = np.arange(timeline.places(self._folds[-1])[-1] + 1)
         shuffled = random.permutation(np.concatenate(list(scored.values())))
         for side in np.array_split(shuffled, min(SIDES, len(shuffled))):

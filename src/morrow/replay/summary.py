@@ -8,7 +8,7 @@ from morrow.errors import count
 from morrow.metrics.by_label import by_label, by_slot
 from morrow.metrics.intervals import LEVEL, Change, paired_changes
 from morrow.metrics.scores import METRICS, Outcomes, metric_names, scores
-from morrow.replay.timeline import Timeline
+from morrow.replay.timeline import SIMILAR_SIZE, Timeline
 from morrow.strategies import AUTO, POOLED
 
 DOMINANT = 0.5  # one period's share of the scored rows above which the verdict says so
@@ -49,7 +49,14 @@ def summarise(predictions: pd.DataFrame, timeline: Timeline, folds: list[int]) -
         "labels": by_label(outcomes[featured]),
         "slots": by_slot(outcomes[featured]),
     }
-    return {"verdict": _verdict(summary, changes), **summary}
+    return {"verdict": _verdict(summary, changes) + _on_undated(timeline), **summary}
+
+
+def _on_undated(timeline: Timeline) -> str:
+    dated, every = len(timeline.corpus), len(timeline.corpus) + timeline.undated_left_out
+    if dated >= SIMILAR_SIZE * every:
+        return ""
+    return f" These scores are for the {dated:,} rows with a time, not for the model that train makes of all {every:,}."
 
 
 def _describe(timeline: Timeline, fold: int) -> dict[str, Any]:

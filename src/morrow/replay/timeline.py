@@ -5,21 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from morrow.data.corpus import Corpus
+from morrow.data.periods import NO_PERIOD
 from morrow.errors import InputError, count, listing
 from morrow.metrics.scores import chosen_metric
 from morrow.settings import Settings
 from morrow.strategies.base import Situation
 
 EARLIER_FOLDS = 6  # behind each calibration and each choice
+SIMILAR_SIZE = 0.5  # a model resembles another if it has at least this share of that one's training rows
+NEWEST_SHARE, MOST_NEWEST = 1 / 3, 2000  # of a past's rows, that a split by time holds out
+MOST_AT_ONCE = 0.2  # of those rows may share one time. Rows that come in a few batches say little of the next batch.
 SAMPLE_ROWS, SAMPLE_CELLS = 2000, 120_000  # cells are rows times labels
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Annotated rows, oldest period first."""
+    """Annotated rows: any undated ones, and then the oldest period first."""
 
     corpus: Corpus
     settings: Settings
+    final_target: int | None = None  # only its model learns from undated rows, which may be later than any fold
+    undated_left_out: int = 0
 
     @property
     def metric(self) -> str:
@@ -27,7 +33,20 @@ class Timeline:
 
     def past(self, target: int) -> Corpus:
         """The rows whose labels had arrived when the period `target` began."""
-        return self.corpus.take(slice(np.searchsorted(self.corpus.periods, target - self.settings.gap)))
+        return self.corpus.take(self.past_places(target)).undated_as_oldest()
+
+    def past_places(self, target: int) -> np.ndarray:
+        places = self._dated_places(target)
+        return np.r_[np.flatnonzero(self.corpus.undated), places] if target == self.final_target else places
+
+    def _dated_places(self, target: int) -> np.ndarray:
+        """Named periods can overlap, so an earlier one may have rows from after the target began."""
+        corpus, end = self.corpus, target - self.settings.gap
+        first, last = np.searchsorted(corpus.periods, [NO_PERIOD + 1, end])
+        places = np.arange(first, last)
+        if corpus.calendar.kind != "named" or np.isnat(later := corpus.times[last:]).all():
+            return places
+        return places[~(corpus.times[places] > np.nanmin(later))]
 
     def through(self, target: int) -> int:
         """The last period of that past."""
@@ -45,7 +64,7 @@ class Timeline:
     def sides(self, period: int, split: tuple[np.ndarray, np.ndarray] | None) -> tuple[Corpus, Corpus]:
         """The rows to learn from and the rows to score: those at a split's places, or a period's past and itself."""
         return (
-            (self.corpus.take(split[0]), self.corpus.take(split[1]))
+            (self.corpus.take(split[0]).undated_as_oldest(), self.corpus.take(split[1]))
             if split
             else (self.past(period), self.rows(period))
         )
@@ -63,8 +82,28 @@ class Timeline:
         return self.rows(period).take(self.sampled(period))
 
     def earlier_folds(self, target: int) -> list[int]:
-        """The latest folds that lie wholly in the past of `target`."""
-        return Timeline(self.past(target), self.settings)._last(EARLIER_FOLDS, self.settings.min_rows)
+        """The latest folds that lie wholly in the past of `target`. There are none unless one resembles it."""
+        past = self.corpus.take(self._dated_places(target))
+        folds = Timeline(past, self.settings)._last(EARLIER_FOLDS, self.settings.min_rows)
+        folds = [fold for fold in folds if past.period_sizes[fold] == self.corpus.period_sizes[fold]]
+        return folds if folds and self.resembles(folds[-1], target) else []
+
+    def resembles(self, fold: int, target: int) -> bool:
+        """Whether a fold's model had enough of the target's training rows for its scores to be a guide."""
+        return len(self.past_places(fold)) >= SIMILAR_SIZE * len(self.past_places(target))
+
+    def split_by_time(self, target: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """The places of a past's older rows and of its newest ones, as a forward test where no fold resembles it."""
+        places = self._dated_places(target)
+        places = places[~np.isnat(self.corpus.times[places])]
+        if not (held := min(int(NEWEST_SHARE * len(places)), MOST_NEWEST)):
+            return None
+        times = self.corpus.times[places]
+        newest = times > np.sort(times)[-held - 1]
+        older = self.corpus.take(places[~newest])
+        enough = newest.sum() >= self.settings.min_rows and len(older) >= SIMILAR_SIZE * len(self.past_places(target))
+        steady = np.unique(times[newest], return_counts=True)[1].max(initial=0) <= MOST_AT_ONCE * newest.sum()
+        return (places[~newest], places[newest]) if enough and steady and _can_be_learned(older) else None
 
     def folds(self) -> list[int]:
         """The periods that a backtest scores."""
@@ -78,10 +117,12 @@ class Timeline:
         """How the folds differ from the last periods that the user asked for."""
         calendar, sizes, least = self.corpus.calendar, self.corpus.period_sizes, self.settings.min_rows
         remarks = []
-        if min(len(self.past(folds[0])), *(sizes[fold] for fold in folds)) < least:
+        if min(len(self.past_places(folds[0])), *(sizes[fold] for fold in folds)) < least:
             remarks.append(f"No {calendar.unit} has {least} rows and as many before it, so smaller ones are scored.")
         if self.corpus.ends_in_stub and folds[-1] == max(sizes):
             remarks.append(f"{calendar.name(folds[-1])} has only just begun, and is scored for want of another.")
+        if any(map(self._overlaps_earlier, folds)):
+            remarks.append("Periods overlap in time, so each fold learns only from rows before its own first row.")
         if len(folds) < self.settings.folds:
             remarks.append(f"Only {count(len(folds), calendar.unit)} can be scored, not {self.settings.folds}.")
         if skipped := [period for period in sizes if period > folds[0] and period not in folds]:
@@ -90,6 +131,10 @@ class Timeline:
             remarks.append(f"Not scored, for having under {least} rows or only just begun: {names} ({rows}).")
         return remarks
 
+    def _overlaps_earlier(self, period: int) -> bool:
+        earlier = (self.corpus.periods < period - self.settings.gap) & ~self.corpus.undated
+        return len(self._dated_places(period)) < earlier.sum()
+
     def _last(self, wanted: int, least: int, stub: bool = False) -> list[int]:
         """The last whole periods that have `least` rows, and as many to learn from."""
         sizes = list(self.corpus.period_sizes.items())
@@ -97,7 +142,7 @@ class Timeline:
         for period, size in reversed(sizes[:-1] if self.corpus.ends_in_stub and not stub else sizes):
             if size >= least:
                 past = self.past(period)
-                if len(folds) == wanted or len(past) < least or not (past.label_names[1:] or past.slot_names):
+                if len(folds) == wanted or len(past) < least or not _can_be_learned(past):
                     break
                 folds.append(period)
         return folds[::-1]
@@ -111,7 +156,16 @@ class Timeline:
                 f"{corpus.source} has only one {corpus.calendar.unit}, {corpus.calendar.name(periods[0])}, and a "
                 "backtest needs two. Use a shorter --period, or add older rows."
             )
+        if self._overlaps_earlier(periods[-1]):
+            return (
+                f"The periods of {corpus.source} overlap in time, so none has enough rows from before it began. "
+                "Leave out --period-col, and the times will set the periods."
+            )
         return (
             f"{corpus.source} has no {corpus.calendar.unit} with two labels to learn from before it. "
             "Use a shorter --period or a smaller --gap, or add older rows."
         )
+
+
+def _can_be_learned(rows: Corpus) -> bool:
+    return bool(rows.label_names[1:] or rows.slot_names)

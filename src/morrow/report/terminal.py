@@ -105,12 +105,8 @@ def show_model(manifest: dict[str, Any]) -> None:
         f"from {count(manifest['rows'], 'row')}{when}.",
     )
     if manifest["expected"]:
-        say(words.expectation(manifest["expected"], manifest["target"]))
-    if found := manifest["abstention"]:
-        say(
-            f"It abstains below a confidence of {found['threshold']:.3g}. On held-out rows it then answered "
-            f"{percent(found['coverage'])}, and {percent(found['precision'])} of those rightly."
-        )
+        say(words.expectation(manifest["expected"], manifest["target"], bool(manifest["threshold"])))
+    say(*words.abstaining(manifest))
 
 
 def show_adaptation(manifest: dict[str, Any]) -> None:
@@ -127,6 +123,7 @@ def show_adaptation(manifest: dict[str, Any]) -> None:
         done["reason"],
         f"{manifest['id']} is {done['from']} after {done['method']}, on {count(done['new_rows'], 'new row')} "
         f"of which {done['labelled_rows']:,} had labels.{added}",
+        *words.abstaining(manifest),
     )
 
 
@@ -195,6 +192,17 @@ def show_evaluation(result: dict[str, Any]) -> None:
                     for line in result[f"{kind}s"]
                 ],
             )
+    curves = [each["thresholds"] for each in (result, result.get("against")) if each and each["thresholds"]]
+    _table(
+        ["threshold", "coverage", "precision", "old coverage", "old precision"][: 1 + 2 * len(curves)],
+        (
+            [
+                f"{lines[0]['threshold']:g}",
+                *(percent(line[part]) for line in lines for part in ("coverage", "precision")),
+            ]
+            for lines in (zip(*curves, strict=True) if result["thresholds"] else ())
+        ),
+    )
     if result["new_labels"]:
         say(f"New to the model, so counted as errors: {listing(result['new_labels'])}.")
     if "against" in result:

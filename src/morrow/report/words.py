@@ -40,21 +40,36 @@ def random_split(found: Mapping[str, Any], metric: str) -> str:
     )
 
 
-def expectation(expected: Mapping[str, Any], target: str | None) -> str:
+def expectation(expected: Mapping[str, Any], target: str | None, abstains: bool) -> str:
     reach = f"{expected['level']:.0%} interval {percent(expected['low'])} to {percent(expected['high'])}"
-    sentence = (
-        f"Expect {title(expected['metric'])} {percent(expected['value'])}{f' in {target}' if target else ''} ({reach})."
-    )
-    return sentence + (
-        "" if expected["forward"] else " That is from held-out rows of the past, so drift will make it worse."
-    )
+    when, guesses = f" in {target}" if target else "", ", counting its best guess for every row" * abstains
+    return f"Expect {title(expected['metric'])} {percent(expected['value'])}{when} ({reach}){guesses}."
+
+
+def abstaining(manifest: Mapping[str, Any]) -> list[str]:
+    """What the model's threshold is, and what it did on later rows, if it has one."""
+    found, target = manifest["abstention"], manifest["settings"].get("target_precision")
+    if not (manifest["threshold"] or target):
+        return []
+    aim = f"For a precision of {target:.0%}, it" if target else "It"
+    lines = [f"{aim} abstains below a confidence of {manifest['threshold']:g}."]
+    if found:
+        lines.append(
+            f"Tested forward in time, that threshold answered {percent(found['coverage'])} of the rows "
+            f"with {percent(found['precision'])} precision."
+        )
+    return [" ".join(lines)]
 
 
 def estimated_error(error: Mapping[str, Any]) -> str:
-    sentence = f"The model's confidence implies an error rate of {percent(error['estimate'])}."
-    if not error["record"]:
-        return f"{sentence} It has no earlier folds to show how wrong that may be."
+    if error["unfamiliar_share"]:
+        return (
+            f"The model's best guess may be wrong on about {percent(error['estimate'])} of the rows. That counts the "
+            f"{percent(error['unfamiliar_share'])} in unfamiliar groups as wrong, "
+            "and goes by its confidence for the rest."
+        )
     return (
-        f"{sentence} On {count(len(error['record']), 'earlier period')} that estimate was off by "
+        f"The model's confidence implies that its best guess is wrong on {percent(error['estimate'])} of the rows. "
+        f"On {count(len(error['record']), 'earlier period')} such an estimate was off by "
         f"{100 * error['usual_miss']:.1f} points on average, and {100 * error['worst_miss']:.1f} at worst."
     )

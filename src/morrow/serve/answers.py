@@ -30,7 +30,9 @@ def for_predict(question: Question, result: Result) -> dict[str, Any]:
 def for_rasa(question: Question, result: Result) -> dict[str, Any]:
     """As in Rasa, the fallback leads the ranking, with the threshold as its confidence."""
     (record,), (chances,) = result.records, result.chances
-    ranking = [{"name": FALLBACK, "confidence": result.threshold}] if record.get("abstained") else []
+    if record.get("abstained") and not result.threshold:  # an empty text
+        chances = chances[:0]
+    ranking = [{"name": FALLBACK, "confidence": result.threshold}] if record.get("abstained") and len(chances) else []
     ranking += [
         {"name": result.labels[place], "confidence": round(float(chances[place]), 6)}
         for place in np.argsort(-chances, kind="stable")[: RANKED - len(ranking)]

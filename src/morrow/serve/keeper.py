@@ -3,8 +3,6 @@
 import ctypes
 import gc
 import platform
-import shutil
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
@@ -14,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from morrow.errors import InputError, first_line
-from morrow.model.folder import MANIFEST
 from morrow.model.model import Model
 from morrow.progress import note
 from morrow.serve.metrics import Metrics
@@ -103,23 +100,11 @@ def _files(folder: Path) -> list[Path]:
 def _open(folder: Path) -> Model:
     """Whatever is wrong with the folder is an InputError."""
     try:
-        return _from_a_copy(folder) if (folder / MANIFEST).is_file() else Model.load(folder)
+        _probe(model := Model.load(folder))
     except (InputError, KeyboardInterrupt):
         raise
     except BaseException as error:  # also a panic in the tokenizer, which would end the watching
         raise InputError(f"The model in {folder} cannot be served ({first_line(error)}).") from None
-
-
-def _from_a_copy(folder: Path) -> Model:
-    """ONNX Runtime maps the weights' file, so writing over that file would alter the model or end the process."""
-    with tempfile.TemporaryDirectory(prefix="morrow-", ignore_cleanup_errors=True) as copy:
-        for path in _files(folder):
-            shutil.copyfile(path, Path(copy, path.name))
-        try:
-            model = Model.load(copy)
-        except InputError as error:
-            raise InputError(str(error).replace(copy, str(folder))) from None
-        _probe(model)
     return model
 
 

@@ -1,6 +1,7 @@
 """`adapt`: a new model from an old one, the history, and new rows of which a few may have labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,28 @@ import numpy as np
 from morrow.adaptation import AUTO, KEEP, METHODS, require
 from morrow.adaptation.base import Case, Recipe
 from morrow.adaptation.carry import opened_up
-from morrow.adaptation.points import PointsMethod
 from morrow.data.corpus import Corpus
+from morrow.data.periods import NO_PERIOD
 from morrow.data.select import history as learnable
 from morrow.data.select import require_labels
 from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.learners.frozen.features import Features
 from morrow.metrics.scores import chosen_metric
+from morrow.model.learned import LearnedRows, fingerprints
 from morrow.model.model import Model
 from morrow.model.predictor import Predictor
 from morrow.model.quick import check_quick
 from morrow.progress import note, notes
 from morrow.replay.labelling import Quota
+from morrow.replay.outlook import track_record
+from morrow.replay.recalibration import recalibrate, repaired_threshold
 from morrow.replay.rehearsal import Decision, Rehearsals
+from morrow.replay.threshold import answered
 from morrow.replay.timeline import Timeline
-from morrow.settings import Settings
+from morrow.settings import THRESHOLD_SETTINGS, Settings
 from morrow.workflows import inputs
+from morrow.workflows.abstaining import with_inherited_threshold
 from morrow.workflows.labelled import new_rows
 from morrow.workflows.train import provenance
 
@@ -32,10 +38,22 @@ LEAST_HISTORY = 0.5  # of the rows that the model learned from
 MOST_MARKS = 100  # of labelled texts, by which a later repair can tell that it lacks them
 
 
-def adapt(model: Model, data: Any, past: Any, sheets: Sequence[Any], settings: Settings) -> Model:
+def adapt(
+    model: Model,
+    data: Any,
+    past: Any,
+    sheets: Sequence[Any],
+    settings: Settings,
+    replaced: Mapping[str, Any] | None = None,
+) -> Model:
+    """`replaced` is the manifest of the model whose folder the repaired one will take."""
     require(settings.method)
     history = learnable(inputs.in_calendar(inputs.read_rows(past, model, settings), model), settings)
     new = new_rows(model, data, sheets, history, settings)
+    if model.labels:
+        settings = with_inherited_threshold(with_inherited_threshold(settings, model.manifest), replaced)
+    elif settings.abstain or settings.target_precision:
+        raise InputError("A model abstains from a label, and this one has none. Leave out the threshold.")
     given = len(history)
     history, new, target = inputs.one_after_the_other(history, new, model)
     _check_history(model, history, new, given - len(history), settings)
@@ -50,14 +68,14 @@ def adapt(model: Model, data: Any, past: Any, sheets: Sequence[Any], settings: S
 
     old, recipe = opened_up(model.predictor), Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
     features = Features(old.network.reader, [history, new], executor(settings.ray))
-    case = Case(old, recipe, features, history, new, target, settings)
-    decision = (
-        _decide(case, model)
-        if settings.method == AUTO
-        else Decision(settings.method, f"Used {settings.method}, as asked.")
-    )
-    predictor = model.predictor if decision.method == KEEP else decision.carry_out(case)
-    return Model.of(predictor, _facts(model, case, decision, predictor))
+    case = Case(old, recipe, features, history.undated_as_oldest(), new, target, settings)
+    decision = _decide(case, history, model)
+    predictor, confidence = _repaired(case, model, decision)
+    # A labelled row without a time of its own was only assumed to be from the new rows' period.
+    assumed = np.isnat(case.labelled.times) | (not history.calendar.dated)
+    known = history.followed_by(replace(case.labelled, periods=np.where(assumed, NO_PERIOD, case.labelled.periods)))
+    facts = _facts(model, case, history, decision, predictor) | confidence
+    return Model.of(predictor, facts, _learned(model, decision, known))
 
 
 def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, settings: Settings) -> None:
@@ -79,8 +97,8 @@ def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, se
             f"{history.source} has {count(len(history), 'labelled row')} to use, and the model learned from {had:,}. "
             f"{remedy}, or train a new model."
         )
-    earlier = set(model.manifest.get("adaptation", {}).get("labelled_marks", ()))
-    given = {inputs.text_mark(text) for text in (*history.texts, *new.texts[new.annotated])} if earlier else set()
+    earlier = set(_earlier_marks(model))
+    given = _marks(np.r_[history.texts, new.texts[new.annotated]]) if earlier else set()
     if lacking := len(earlier - given):
         note(
             f"An earlier repair used {count(lacking, 'labelled text')} that this one lacks. "
@@ -90,58 +108,101 @@ def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, se
         note(f"The model learned from {had:,} rows, and the repair has only {rows:,}.")
 
 
-def _decide(case: Case, model: Model) -> Decision:
+def _decide(case: Case, history: Corpus, model: Model) -> Decision:
     """A fine-tuned encoder has seen the history's labels, so the replay runs on the encoder that it started from."""
-    history, settings, features = case.history, case.settings, case.features
-    if model.manifest["learner"] != "frozen" and len(history.period_sizes) > 1:
+    settings, features, quota = case.settings, case.features, Quota.of(case.labelled)
+    learned, name = model.manifest["periods"], history.calendar.name
+    seen = [period for period, size in history.period_sizes.items() if 2 * learned.get(name(period), 0) >= size]
+    lag, tuned = int(history.periods[-1]) - seen[-1] if seen else 1, model.manifest["learner"] != "frozen"
+    if settings.method != AUTO:
+        if tuned or not model.labels or (settings.method == KEEP and not _is_new_target(model, settings)):
+            return Decision.named(settings.method)
+        timeline = Timeline(history.narrowed("label").take(history.label_codes >= 0), settings)
+        return Rehearsals(timeline, features, case.recipe, lag).validate(settings.method, quota)
+    if tuned and len(history.period_sizes) > 1:
         features = Features(
             inputs.neutral_reader(model, settings, history.has_spans), [history], executor(settings.ray)
         )
-    learned, name = model.manifest["periods"], history.calendar.name
-    seen = [period for period, size in history.period_sizes.items() if 2 * learned.get(name(period), 0) >= size]
-    lag = int(history.periods[-1]) - seen[-1] if seen else 1
-    return Rehearsals(Timeline(history, settings), features, case.recipe, lag).decide(
-        Quota.of(case.labelled), case.has_new_names
+    decision = Rehearsals(Timeline(history, settings), features, case.recipe, lag).decide(quota, case.has_new_names)
+    return replace(decision, validation=()) if tuned else decision  # another encoder's confidence is no guide
+
+
+def _is_new_target(model: Model, settings: Settings) -> bool:
+    return settings.target_precision not in (None, model.manifest["settings"].get("target_precision"))
+
+
+def _repaired(case: Case, model: Model, decision: Decision) -> tuple[Predictor, dict[str, Any]]:
+    """The calibrated predictor, and what the manifest says of its confidence and its threshold."""
+    old, settings, same = model.manifest, case.settings, decision.method == KEEP
+    new_target, threshold = _is_new_target(model, settings), settings.abstain
+    if same and not new_target:
+        threshold = model.threshold if threshold is None else threshold
+        abstention = old.get("abstention") if threshold == model.threshold else None
+        return model.predictor, {"threshold": threshold, "abstention": abstention, "record": old.get("record", [])}
+    predictor = decision.carry_out(case)
+    if not (predictor.labels and model.labels):
+        return predictor, {"threshold": threshold, "abstention": None, "record": []}
+    found = recalibrate(case, decision, predictor, rescale=not same)
+    if settings.target_precision:
+        threshold = repaired_threshold(case, found, settings.target_precision, None if new_target else model.threshold)
+    return model.predictor if same else found.predictor, {
+        "threshold": threshold,
+        "abstention": answered(found.tested, threshold) if found.replayed else None,
+        "record": track_record(found.replayed) if found.replayed else [],
+    }
+
+
+def _learns(decision: Decision) -> bool:
+    return decision.method not in METHODS or METHODS[decision.method].learns_labels
+
+
+def _learned(model: Model, decision: Decision, known: Corpus) -> LearnedRows | None:
+    """The old model's rows count too. Before format 3 it has no record of them, so the history must show them."""
+    if not _learns(decision):
+        return model.learned
+    if model.learned:
+        return model.learned.union(LearnedRows.of(known))
+    whole = len(known) >= model.manifest["rows"] and not model.manifest.get("adaptation", {}).get("undated")
+    return LearnedRows.of(known) if whole else None
+
+
+def _marks(texts: np.ndarray) -> set[str]:
+    return {f"{each:08x}" for each in fingerprints(texts)}
+
+
+def _earlier_marks(model: Model) -> list[str]:
+    """Those of formats before 3 were hashed in another way."""
+    return (
+        model.manifest.get("adaptation", {}).get("labelled_marks", []) if model.manifest["format_version"] > 2 else []
     )
 
 
-def _facts(model: Model, case: Case, decision: Decision, predictor: Predictor) -> dict[str, Any]:
-    old, settings, method, same = model.manifest, case.settings, METHODS.get(decision.method), decision.method == KEEP
-    facts = {
-        name: old.get(name) for name in ("learner", "task", "backtest", "columns", "settings", "strategy", "strengths")
-    }
-    facts |= provenance(case.known, case.target)
-    learns = method is None or method.learns_labels
+def _facts(model: Model, case: Case, history: Corpus, decision: Decision, predictor: Predictor) -> dict[str, Any]:
+    old, settings, same, learns = model.manifest, case.settings, decision.method == KEEP, _learns(decision)
+    facts = {name: old.get(name) for name in ("learner", "task", "backtest", "columns", "strategy", "strengths")}
+    facts |= provenance(history.followed_by(case.labelled), case.target)
     if learns:
         facts["periods"] = old["periods"] | facts["periods"]
     else:
         facts |= {name: old[name] for name in ("rows", "periods", "trained_through", *["target"] * same)}
-    unseen = case.new.take(~case.new.annotated)
-    marks = {inputs.text_mark(text) for text in case.labelled.texts if learns}
-    return (
-        facts
-        | {
-            **{name: old.get(name) if same else None for name in ("expected", "abstention")},
-            "record": []
-            if isinstance(method, PointsMethod)
-            else old.get("record", []),  # those heads are of another kind
-            "threshold": model.threshold if settings.abstain is None else settings.abstain,
-            "quick": None if settings.exact else old.get("quick") if same else check_quick(predictor, unseen),
-            "notes": [*case.history.notes, *case.new.notes],
-            "adaptation": {
-                "from": model.id,
-                "method": decision.method,
-                "reason": decision.reason,
-                "metric": chosen_metric(settings.metric, case.history),
-                "comparison": list(decision.comparison),
-                "new_rows": len(case.new),
-                "labelled_rows": len(case.labelled),
-                "labelled_marks": sorted(
-                    marks.union(() if learns else old.get("adaptation", {}).get("labelled_marks", ()))
-                )[:MOST_MARKS],
-                "undated": bool(learns and case.history.calendar.dated and np.isnat(case.labelled.times).any()),
-                "new_labels": sorted(set(predictor.labels) - set(model.labels)),
-                "new_slots": sorted(set(predictor.network.slots) - set(case.old.network.slots)),
-            },
-        }
-    )
+    unseen, undated = case.new.take(~case.new.annotated), old.get("adaptation", {}).get("undated")
+    return facts | {
+        "settings": {name: value for name, value in old["settings"].items() if name not in THRESHOLD_SETTINGS}
+        | {name: value for name, value in settings.to_dict().items() if name in THRESHOLD_SETTINGS},
+        "expected": old.get("expected") if same else None,
+        "quick": None if settings.exact else old.get("quick") if same else check_quick(predictor, unseen),
+        "notes": [*history.notes_to_save, *case.new.notes_to_save],
+        "adaptation": {
+            "from": model.id,
+            "method": decision.method,
+            "reason": decision.reason,
+            "metric": chosen_metric(settings.metric, history),
+            "comparison": list(decision.comparison),
+            "new_rows": len(case.new),
+            "labelled_rows": len(case.labelled),
+            "labelled_marks": sorted(_marks(case.labelled.texts) if learns else _earlier_marks(model))[:MOST_MARKS],
+            "undated": bool(undated or (learns and history.calendar.dated and np.isnat(case.labelled.times).any())),
+            "new_labels": sorted(set(predictor.labels) - set(model.labels)),
+            "new_slots": sorted(set(predictor.network.slots) - set(case.old.network.slots)),
+        },
+    }

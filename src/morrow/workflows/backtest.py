@@ -62,12 +62,12 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Repla
         "adaptation": None,
         "shared_seconds": round(replay.shared_seconds, 2),
         "settings": timeline.settings.to_dict(),
-        "notes": [*corpus.notes, *timeline.remarks(folds)],
+        "notes": [*corpus.notes_to_save, *timeline.remarks(folds)],
     }
     for line in summary["strategies"]:
         line["seconds"] = round(replay.seconds(compared if line["strategy"] == AUTO else [line["strategy"]]), 2)
     for line, fold in zip(summary["periods"], folds, strict=True):
-        evidence = replay.evidence(replay.choose(featured, fold).strategy, fold)
+        evidence = replay.forward_evidence(replay.choose(featured, fold).strategy, fold)
         line["expected"] = expected_score(evidence, timeline.metric) if evidence else None
     if shots:
         adapted, summary["adaptation"] = shots.measure()

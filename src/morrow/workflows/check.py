@@ -10,6 +10,7 @@ from morrow.data import findings
 from morrow.data.corpus import Corpus
 from morrow.data.read import labelled_corpus, open_table, read_corpus, time_cells
 from morrow.data.select import annotated
+from morrow.data.strays import without_stray_times
 from morrow.errors import InputError, count, quote
 from morrow.settings import Settings
 
@@ -26,7 +27,8 @@ def check(data: Any, settings: Settings) -> dict[str, Any]:
         corpus, written = labelled_corpus(table, settings, broken=broken), time_cells(table, settings, {})
     try:
         usable = annotated(corpus, settings)
-        notes, warnings = usable.notes, list(findings.warnings(usable, settings))
+        notes, usable = usable.notes, without_stray_times(usable)
+        warnings = [*usable.notes[len(notes) :], *findings.warnings(usable, settings)]
     except InputError as error:
         usable, notes, warnings = corpus.take(slice(0)), corpus.notes, [str(error)]
     repeats = findings.repeated_share(usable)

@@ -10,8 +10,7 @@ import numpy as np
 
 from morrow.adaptation.cached import outputs
 from morrow.data.corpus import Corpus, objects
-from morrow.data.periods import NO_PERIOD
-from morrow.data.select import leave_out
+from morrow.data.strays import without_stray_times
 from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.learners.frozen.features import Features
@@ -40,7 +39,7 @@ MOST_WORDS, MOST_GROUPS, EXAMPLES = 20, 10, 5
 def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, Any]:
     new = inputs.with_text(read_requests(data, settings, model.manifest, needs_times=True)[0])
     history = inputs.with_text(inputs.in_calendar(inputs.read_rows(past, model, settings).narrowed("label"), model))
-    history = leave_out(history, history.periods == NO_PERIOD, "without a time")
+    new, history = without_stray_times(new), without_stray_times(history)
     if min(len(new), len(history)) >= LEAST_ROWS:
         history, new, _ = inputs.one_after_the_other(history, new, model)
     for rows in (new, history):
@@ -71,7 +70,7 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
     found = samples.each(lambda rows: [terms(text) for text in rows.texts])
     words = word_changes(found, groupings, apart)
     old = np.vstack([vectors.before, features.vectors[features.places(others)]])
-    groups = unfamiliar_groups(vectors.now, old, len(samples.before), settings.seed)[:MOST_GROUPS]
+    groups = unfamiliar_groups(vectors.now, old, len(samples.before), settings.seed)
 
     result: dict[str, Any] = {
         "format": FORMAT,
@@ -84,9 +83,9 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
         "rising": [line for line in words if line["now"] > line["before"]][:MOST_WORDS],
         "fading": [line for line in words if line["now"] < line["before"]][:MOST_WORDS],
         "meaning": meaning_shift(vectors, groupings, apart),
-        "groups": [_describe(members, samples.now, found, guesses) for members in groups],
-        "error": _error(model, guesses),
-        "notes": [*history.notes, *new.notes],
+        "groups": [_describe(members, samples.now, found, guesses) for members in groups[:MOST_GROUPS]],
+        "error": _error(model, guesses, groups),
+        "notes": [*history.notes_to_save, *new.notes_to_save],
     }
     result = judged(result)
     if settings.no_text:
@@ -99,7 +98,8 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
 
 
 def _samples(new: Corpus, history: Corpus) -> Samples[Corpus]:
-    """Before is the latest periods of the history that hold enough rows."""
+    """Before is the latest periods of the history that hold enough rows. Undated rows count only for want of those."""
+    history = history.take(~history.undated) if (~history.undated).sum() >= LEAST_ROWS else history.undated_as_oldest()
     periods = np.sort(history.periods)
     first = periods[-max(LEAST_ROWS, min(ENOUGH_ROWS, len(new) // 2)) :][0]
     before = history.take(history.periods >= first)
@@ -171,15 +171,19 @@ def _describe(members: np.ndarray, rows: Corpus, found: Samples[list[set[str]]],
     }
 
 
-def _error(model: Model, guesses: Guesses) -> dict[str, Any] | None:
-    """The error rate that the confidences imply, and how far off that was on the model's earlier folds."""
-    if not model.labels:
+def _error(model: Model, guesses: Guesses, groups: list[np.ndarray]) -> dict[str, Any] | None:
+    """The error rate that the confidences imply. It is given only if such an estimate was tested on later rows.
+
+    A model is often sure and wrong on a new kind of text, so the rows of unfamiliar groups count as errors.
+    """
+    if not (model.labels and (record := model.manifest.get("record"))):
         return None
-    record = model.manifest.get("record", [])
+    unfamiliar = np.isin(np.arange(len(guesses.confidences)), [row for group in groups for row in group])
     misses = [abs(line["error"] - line["implied_error"]) for line in record]
-    past = (
-        {"usual_miss": float(np.mean(misses)), "worst_miss": max(misses)}
-        if record
-        else {"usual_miss": None, "worst_miss": None}
-    )
-    return {"estimate": float(1 - guesses.confidences.mean()), **past, "record": record}
+    return {
+        "estimate": float(np.where(unfamiliar, 1, 1 - guesses.confidences).mean()),
+        "unfamiliar_share": float(unfamiliar.mean()),
+        "usual_miss": float(np.mean(misses)),
+        "worst_miss": max(misses),
+        "record": record,
+    }

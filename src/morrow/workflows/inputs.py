@@ -1,6 +1,5 @@
 """What `drift`, `suggest` and `adapt` read beside a model: new rows and history, in the model's own terms."""
 
-import zlib
 from collections import Counter
 from dataclasses import replace
 from itertools import repeat
@@ -22,6 +21,7 @@ from morrow.settings import Settings
 
 INHERITED = (
     "label_map",
+    "label_separator",
     "metric",
     "gap",
     "min_rows",
@@ -52,7 +52,7 @@ def settings_for(model: Model, **options: Any) -> Settings:
 def read_rows(data: Any, model: Model, settings: Settings) -> Corpus:
     """With any labels and spans that they have."""
     hints = model.manifest["columns"]
-    return with_date_format(lambda each: read_corpus(data, each, hints), settings, model.manifest)
+    return with_date_format(lambda each: read_corpus(data, each, hints, model.names), settings, model.manifest)
 
 
 def with_text(rows: Corpus) -> Corpus:
@@ -122,11 +122,6 @@ def _apart_from(history: Corpus, new: Corpus) -> Corpus:
     if inside.all():
         raise InputError(f"Every row of {history.source} is among the new rows. Give --history the rows before them.")
     return leave_out(history, inside, "of the history that are among the new rows")
-
-
-def text_mark(text: str) -> str:
-    """So short a hash that many texts share it."""
-    return f"{zlib.crc32(' '.join(text.split()).encode()) >> 8:06x}"
 
 
 def neutral_reader(model: Model, settings: Settings, words: bool = False) -> Reader:

@@ -11,6 +11,8 @@ import numpy as np
 from morrow.data.corpus import Corpus
 from morrow.data.label_map import apply_label_map
 from morrow.data.periods import NO_PERIOD
+from morrow.data.spelling import respelled
+from morrow.data.strays import without_stray_times
 from morrow.errors import InputError, count, quote
 from morrow.model.model import Model
 from morrow.settings import Settings
@@ -23,6 +25,8 @@ def new_rows(model: Model, data: Any, sheets: Sequence[Any], history: Corpus, se
     new = _looked_at(
         inputs.with_text(inputs.read_rows([{"text": each} for each in data] if texts else data, model, settings))
     )
+    names = {*model.names, *history.label_names, *history.slot_names, *settings.new_label}
+    new = respelled(without_stray_times(new), names, history.label_map)
     if not len(new):
         raise InputError(f"{new.source} has no row with a text. Check --text-col.")
     known = {
@@ -34,10 +38,14 @@ def new_rows(model: Model, data: Any, sheets: Sequence[Any], history: Corpus, se
     mapping = {old: name for old, name in history.label_map.items() if old not in known["label"] | known["slot"]}
     for sheet in sheets:
         rows = read_sheet(sheet, model, settings).narrowed(settings.task)
+        rows = respelled(rows, names, history.label_map)
         rows = _looked_at(rows if rows.label_map else apply_label_map(rows, mapping, report_unused=False))
         rows = rows.take(rows.annotated)
         if not len(rows):
-            raise InputError(f"{rows.source} has no labels yet. Fill in its label column, or leave out --labels.")
+            raise InputError(
+                f"{rows.source} has no labels yet. Fill in its label column, or leave out --labels. "
+                "Corrections in predicted_label are not read, so copy them into label."
+            )
         _refuse_unknown(rows, known, settings)
         new = _with(new, rows)
     return new

@@ -2,15 +2,11 @@
 
 import filecmp
 import json
-import mmap
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TextIO
 
-from morrow.data import sheets
-from morrow.data.read import MODEL_ID
 from morrow.data.table import Table
 from morrow.data.writers import Columns, write_parquet, write_sheet
 from morrow.errors import InputError
@@ -19,8 +15,8 @@ from morrow.model.inputs import stream_requests
 from morrow.model.model import Model, at_time
 from morrow.progress import notes
 from morrow.settings import Settings
+from morrow.workflows.overwrite import ADDED, holds_predictions, refuse_lost_labels
 
-ADDED = {sheets.MARK: "label", "confidence": "confidence", "predicted_spans": "spans"}  # column: field
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".parquet")
 
 
@@ -35,7 +31,7 @@ def check_destination(out: Path, data: Path | None) -> None:
     ):
         raise InputError(f"{out} would be read as part of {data} the next time. Give another --out.")
     is_input = data is not None and data.exists() and out.exists() and out.samefile(data)
-    if is_input or (out.exists() and not _holds_predictions(out)):
+    if is_input or (out.exists() and not holds_predictions(out)):
         what = "is the input" if is_input else "holds something other than predictions"
         raise InputError(f"{out} {what}, so it was left alone. Give another --out.")
 
@@ -64,18 +60,12 @@ def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | 
                 _write_lines(records, file)
         else:
             write_sheet(tables, new, suffix)
-        if not overwrite and out.exists() and out.stat().st_size and not filecmp.cmp(new, out, shallow=False):
-            raise InputError(f"{out} holds other or edited predictions. Give another --out, or add --overwrite.")
+        if out.exists() and out.stat().st_size and not filecmp.cmp(new, out, shallow=False):
+            if suffix != ".jsonl":
+                refuse_lost_labels(out, new, model.manifest["columns"])
+            if not overwrite:
+                raise InputError(f"{out} holds other or edited predictions. Give another --out, or add --overwrite.")
     return written
-
-
-def _holds_predictions(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    if not path.stat().st_size:
-        return True
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return re.search(f"{sheets.MARK}|{MODEL_ID.pattern}".encode(), content) is not None
 
 
 def _write_lines(records: Iterable[dict[str, Any]], file: TextIO) -> None:

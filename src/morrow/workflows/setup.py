@@ -5,7 +5,7 @@ from typing import Any
 
 from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
-from morrow.data.select import annotated, history
+from morrow.data.select import annotated, history, leave_out
 from morrow.errors import InputError
 from morrow.progress import notes
 from morrow.replay.base import Replay
@@ -13,12 +13,22 @@ from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 
 
+def read_history(data: Any, settings: Settings) -> Corpus:
+    return history(read_corpus(data, settings), settings)
+
+
 def open_replay(data: Any, settings: Settings) -> Replay:
+    """For a backtest, which has no use for undated rows."""
+    rows = read_history(data, settings)
+    dated = leave_out(rows, rows.undated, "without a time, which may be later than a fold; train learns from them")
+    return replay_of(Timeline(dated, settings, undated_left_out=len(rows) - len(dated)))
+
+
+def replay_of(timeline: Timeline) -> Replay:
     """`--learner auto` fine-tunes where there are spans to learn."""
-    corpus = read_corpus(data, settings)
-    corpus = history(corpus, settings)
+    corpus, settings = timeline.corpus, timeline.settings
     notes(corpus.notes)
-    timeline = Timeline(corpus, _spelled_out(settings, corpus))
+    timeline = replace(timeline, settings=_spelled_out(settings, corpus))
     _ = timeline.metric  # refused now if it does not apply, not after the slow work
     if settings.learner == "finetune" or (corpus.has_spans and settings.learner == "auto"):
         from morrow.replay.finetune import FinetuneReplay

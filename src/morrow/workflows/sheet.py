@@ -9,11 +9,14 @@ from morrow.data.cells import as_text
 from morrow.data.corpus import Corpus, objects
 from morrow.data.read import open_table, to_corpus
 from morrow.data.table import is_blank, plain
+from morrow.data.times import parse_times
 from morrow.data.writers import write_sheet
 from morrow.errors import InputError, quote
 from morrow.files import staged
 from morrow.model.model import Model
 from morrow.settings import Settings
+from morrow.stamps import digest, stamp
+from morrow.store import cache_entry
 from morrow.workflows.inputs import read_rows
 
 MARKUP, GUESSED_MARKUP = "markup", "predicted_markup"
@@ -23,12 +26,18 @@ SUFFIXES = (".csv", ".tsv")
 
 def read_sheet(data: Any, model: Model, settings: Settings) -> Corpus:
     """A blank cell is not labelled. Any other labelled file will do as well."""
-    table = None if isinstance(data, Corpus) else open_table(data, Settings(), {"": [sheets.MARK, MARKUP]})
+    table = (
+        None
+        if isinstance(data, Corpus)
+        else open_table(data, Settings(encoding=settings.encoding), {"": [sheets.MARK, MARKUP]})
+    )
     names = {plain(name): name for name in table.columns} if table else {}
     if table is None or not _is_sheet(set(names), model):
         return read_rows(data, model, settings)
     hints = {"label": ["label"] if "label" in names else model.manifest["columns"].get("label", [])}
     rows = to_corpus(table, Settings(text_col=("text",)), ["text", "label"], hints, marked_up=False)
+    if "row" in names and "time" in names:  # as `suggest` wrote them; a spreadsheet leaves that spelling alone
+        rows = replace(rows, times=parse_times(table.columns[names["time"]], None, table.where)[0])
     texts, spans = list(rows.texts), list(rows.spans)
     for row, cell in enumerate(table.columns.get(names.get(MARKUP, ""), ())):
         if not is_blank(cell):
@@ -54,20 +63,19 @@ def write(out: Path, lines: list[dict[str, Any]]) -> None:
     check_destination(out)
     with staged(out) as new:
         write_sheet([{name: [line[name] for line in lines] for name in lines[0]}], new, out.suffix.lower(), "utf-8-sig")
+        _receipt(new).touch()
 
 
 def check_destination(out: Path) -> None:
-    """Nothing but a sheet that no one has written in is ever replaced."""
+    """Nothing but a sheet that is still just as it was written is ever replaced."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
-    if not out.exists() or (out.is_file() and not out.stat().st_size):
-        return
-    try:
-        columns = open_table(out, Settings(), {"": [sheets.MARK]}).columns
-    except InputError:
-        columns = {}
-    ours = columns.keys() >= {"row", "text", sheets.MARK} and columns.keys() <= set(COLUMNS)
-    if not ours or not all(is_blank(cell) for name in ("label", MARKUP) for cell in columns.get(name, ())):
+    if out.exists() and not (out.is_file() and (not out.stat().st_size or _receipt(out).exists())):
         raise InputError(
-            f"{out} holds {'labels' if ours else 'something else'}, so it was left alone. Give another --out."
+            f"{out} may hold labels or other work, so it was left alone. Give another --out, or delete it."
         )
+
+
+def _receipt(sheet: Path) -> Path:
+    """An empty file in the cache, which shows that `suggest` wrote exactly this content."""
+    return cache_entry("fingerprints", digest(stamp(sheet)))

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from morrow.adaptation.cached import frozen, outputs
 from morrow.adaptation.carry import opened_up
 from morrow.adaptation.suggestions import MOST_ROWS, suggested, worth_labelling
@@ -11,9 +13,10 @@ from morrow.data.corpus import Corpus, Span
 from morrow.encoders.ngrams import count_ngrams
 from morrow.errors import InputError, count
 from morrow.learners.frozen.features import Features
+from morrow.model.inputs import read_requests
 from morrow.model.model import Model
 from morrow.model.predictor import Guesses
-from morrow.progress import note
+from morrow.progress import note, notes
 from morrow.settings import Settings
 from morrow.workflows import inputs
 from morrow.workflows.sheet import GUESSED_MARKUP, MARKUP
@@ -25,8 +28,9 @@ def suggest(model: Model, data: Any, wanted: int, past: Any, settings: Settings)
     """Most useful first, so that a person may stop anywhere."""
     if not 1 <= wanted <= MOST_WANTED:
         raise InputError(f"-n is {wanted}. Give a number from 1 to {MOST_WANTED:,}.")
-    rows = inputs.with_text(model.requests(data, None, settings))
-    known = [] if past is None else list(model.requests(past, None, settings).texts)
+    rows = inputs.with_text(read_requests(data, settings, model.manifest, needs_times=True)[0])
+    known = [] if past is None else list(read_requests(past, settings, model.manifest, needs_times=False)[0].texts)
+    notes(rows.notes)
     rows, copies = worth_labelling(rows, set(known), settings.seed)
     if not len(rows):
         raise InputError(f"{rows.source} has no text{' beyond the history' if known else ''}. Give newer rows.")
@@ -45,6 +49,8 @@ def suggest(model: Model, data: Any, wanted: int, past: Any, settings: Settings)
 def _line(model: Model, rows: Corpus, guesses: Guesses, place: int) -> dict[str, Any]:
     text = rows.texts[place]
     line: dict[str, Any] = {"row": int(rows.rows[place]), **({"id": rows.ids[place]} if "id" in rows.columns else {})}
+    if not np.isnat(rows.times).all():
+        line["time"] = None if np.isnat(rows.times[place]) else f"{rows.times[place].item().isoformat()}Z"
     line |= {"text": text, sheets.MARK: guesses.labels[place]}
     if model.labels:
         line |= {"confidence": round(float(guesses.confidences[place]), 3), "label": None}

@@ -1,5 +1,6 @@
 """`train`: the model for the period after the data."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
@@ -7,46 +8,44 @@ from typing import Any
 from morrow.data.corpus import Corpus
 from morrow.data.select import require_labels
 from morrow.errors import InputError, count
+from morrow.model.learned import LearnedRows
 from morrow.model.model import Model
 from morrow.progress import note
-from morrow.replay.outlook import answered, expected_score, threshold_for, track_record
+from morrow.replay.base import Replay
+from morrow.replay.choice import Evidence
+from morrow.replay.outlook import expected_score, track_record
+from morrow.replay.threshold import answered, threshold_for
 from morrow.replay.timeline import Timeline
 from morrow.settings import Settings
 from morrow.strategies import require
-from morrow.workflows.setup import open_replay
+from morrow.workflows.abstaining import with_inherited_threshold
+from morrow.workflows.setup import read_history, replay_of
 
 LIBRARIES = ("morrow", "numpy", "onnxruntime", "tokenizers", "torch", "transformers")
 
 
-def train(data: Any, settings: Settings) -> Model:
-    replay = open_replay(data, settings)
+def train(data: Any, settings: Settings, replaced: Mapping[str, Any] | None = None) -> Model:
+    """`replaced` is the manifest of the model whose place this one will take."""
+    corpus = read_history(data, settings)
+    if corpus.label_names:
+        settings = with_inherited_threshold(settings, replaced)
+    target = _target(corpus, settings)
+    replay = replay_of(Timeline(corpus, settings, target))
     timeline = replay.timeline
-    require(settings.strategy, timeline.corpus, replay.learner)
-    target = _target(timeline)
-    if settings.abstain is not None and settings.target_precision is not None:
-        raise InputError("--abstain and --target-precision each set the threshold. Give one of them.")
-    if (settings.abstain or settings.target_precision) and not timeline.past(target).label_names:
+    past = corpus.take(timeline.past_places(target))
+    _note_rows(corpus, past, target)
+    require(settings.strategy, corpus, replay.learner)
+    if (settings.abstain or settings.target_precision) and not past.label_names:
         raise InputError("A model abstains from a label, and this data has none. Leave out the threshold.")
+    if settings.target_precision and not (replay.earlier_folds(target) or timeline.split_by_time(target)):
+        threshold_for(None, settings.target_precision)  # refused before the slow work
     replay.prepare([settings.strategy], [target], scored=False)
     choice = replay.choose(settings.strategy, target)
-    built = replay.build(choice.strategy, target)
-    forward = replay.evidence(choice.strategy, target)
-    evidence = forward or built.held_out
+    evidence = replay.forward_evidence(choice.strategy, target, required=bool(settings.target_precision))
     threshold = threshold_for(evidence, settings.target_precision) if settings.target_precision else settings.abstain
+    built = replay.build(choice.strategy, target)
     replay.finish()
-    if settings.target_precision and not forward:
-        note(
-            "No earlier fold was run, so the threshold is from held-out rows of the past. Expect less precision later."
-        )
 
-    past = timeline.past(target)
-    expected = expected_score(evidence, timeline.metric, forward is not None) if evidence else None
-    if expected and (later := target - settings.gap - 1 - int(past.periods[-1])) > 0:
-        expected = None
-        note(
-            f"The target is {count(later, past.calendar.unit)} past the next. "
-            "A backtest shows what age costs; no score is forecast."
-        )
     facts = {
         "learner": replay.learner,
         "task": past.task,
@@ -54,16 +53,16 @@ def train(data: Any, settings: Settings) -> Model:
         "strengths": built.strengths,
         **provenance(past, target),
         "backtest": {"metric": timeline.metric, **asdict(choice)},
-        "expected": expected,
-        "record": track_record(forward) if forward else [],
+        "expected": _forecast(replay, evidence, target),
+        "record": track_record(evidence) if evidence else [],
         "threshold": threshold,
-        "abstention": answered(evidence, threshold) if evidence and threshold is not None else None,
+        "abstention": answered(evidence, threshold),
         "quick": built.quick,
         "columns": past.columns,
         "settings": timeline.settings.to_dict(),
-        "notes": list(past.notes),
+        "notes": past.notes_to_save,
     }
-    return Model.of(built.predictor, facts)
+    return Model.of(built.predictor, facts, LearnedRows.of(past.followed_by(*filter(None, [replay.dev]))))
 
 
 def provenance(rows: Corpus, target: int) -> dict[str, Any]:
@@ -78,16 +77,35 @@ def provenance(rows: Corpus, target: int) -> dict[str, Any]:
     }
 
 
-def _target(timeline: Timeline) -> int:
+def _target(corpus: Corpus, settings: Settings) -> int:
     """The period to train for. Rows that would not be labelled by then are not in its past."""
-    corpus, settings = timeline.corpus, timeline.settings
     if settings.target is None:
         return int(corpus.periods[-1]) + 1 + settings.gap
     target = corpus.calendar.find(settings.target, "--target")
-    past = timeline.past(target)
-    if not len(past):
+    if not len(Timeline(corpus, settings).past_places(target)):
         raise InputError(f"{corpus.source} has no rows before --target {settings.target}. Give a later one.")
-    require_labels(past)
+    require_labels(Timeline(corpus, settings, target).past(target))
+    return target
+
+
+def _note_rows(corpus: Corpus, past: Corpus, target: int) -> None:
     if later := len(corpus) - len(past):
         note(f"Left out {count(later, 'row')} that would not be labelled by {corpus.calendar.name(target)}.")
-    return target
+    if undated := int(past.undated.sum()):
+        note(f"Learning from {count(undated, 'row')} without a time as well, which count as the oldest.")
+
+
+def _forecast(replay: Replay, evidence: Evidence | None, target: int) -> dict[str, Any] | None:
+    """The score to expect. Where none can be given, a note says why."""
+    timeline = replay.timeline
+    if (later := target - timeline.settings.gap - 1 - timeline.through(target)) > 0:
+        periods = count(later, timeline.corpus.calendar.unit)
+        why = f"the target is {periods} past the next. A backtest shows what age costs."
+    elif evidence:
+        return expected_score(evidence, timeline.metric)
+    elif replay.earlier_folds(target):
+        why = "no model was tested on a later period. A backtest does that, and so does auto with a larger --budget."
+    else:
+        why = "no similar model was tested on later rows. Use evaluate once later rows have labels."
+    note(f"There is no forecast of the score, since {why}")
+    return None

@@ -1,7 +1,6 @@
 """Which files a folder or a pattern such as `exports/*.csv` stands for."""
 
 import glob
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,18 +38,6 @@ def _rasa_project(folder: Path) -> list[Path]:
 
 def is_pattern(path: Path) -> bool:
     return bool(_WILD.search(str(path))) and not path.exists()
-
-
-def names_data(text: str) -> bool:
-    """Whether a string names data that exists. A bare word, or a pattern without a data file's ending, does not."""
-    path = Path(text)
-    try:
-        if reader_for(path) and not path.is_dir():
-            return path.is_file() or (is_pattern(path) and bool(_matches(text)))
-        spelled_as_path = bool(path.name) and ("/" in text or os.sep in text)
-        return (path / TOKENS).exists() or (spelled_as_path and path.is_dir() and bool(_data_files(path.iterdir())))
-    except (OSError, ValueError):  # too long to be a path, or with a NUL
-        return False
 
 
 def _matches(pattern: str) -> list[Path]:
