@@ -36,7 +36,7 @@ def measure(folder, name, encoder):
     saved = RESULTS / f"model-{name}-{encoder.rpartition('/')[2]}"
     if not saved.exists():
         morrow.train(train, dev=dev, encoder=encoder, out=saved, **OPTIONS.get(name, {}))
-    return morrow.evaluate(saved, test)["scores"]
+    return morrow.evaluate(saved, test, all_periods=True)["scores"]
 
 
 if __name__ == "__main__":

@@ -37,7 +37,11 @@ def measure(rows, later, folder):
         "train": (["train", data, "--out", ours], lambda: morrow.train(data, out=ours), [data, theirs]),
         "predict": (["predict", ours, data], lambda: morrow.load(ours).predict(data), [theirs, data]),
         "text": (["predict", ours, "--text", text], lambda: morrow.load(ours).predict([text]), [theirs, text]),
-        "evaluate": (["evaluate", ours, data], lambda: morrow.evaluate(ours, data), [theirs, data]),
+        "evaluate": (
+            ["evaluate", ours, data, "--all-periods"],
+            lambda: morrow.evaluate(ours, data, all_periods=True),
+            [theirs, data],
+        ),
         "drift": (["drift", ours, new, "--history", data], lambda: morrow.drift(ours, new, data), [theirs, new, data]),
         "suggest": (
             ["suggest", ours, new, "--out", out / "sheet.csv"],

@@ -1,3 +1,3 @@
-from morrow.cli import main
+from morrow.cli import run_process
 
-main()
+run_process()

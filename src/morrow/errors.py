@@ -4,11 +4,8 @@ import errno
 from collections.abc import Iterable
 
 _EXHAUSTED = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
-_NO_MEMORY = (
-    "bad_alloc",
-    "allocate memory",
-    "can't start new thread",
-)  # in ONNX Runtime's, PyTorch's and Python's words
+# How ONNX Runtime, PyTorch, Python and the dynamic loader say that memory ran out.
+_NO_MEMORY = ("bad_alloc", "allocate memory", "can't start new thread", "failed to map segment")
 
 
 class InputError(ValueError):

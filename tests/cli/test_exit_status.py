@@ -51,3 +51,24 @@ def test_too_little_memory_is_not_blamed_on_the_model(saved, traffic_file, run, 
     monkeypatch.setattr("onnxruntime.InferenceSession", fail)
     status, _, said = run("evaluate", saved, traffic_file)
     assert status == 3 and "out of memory" in said and "Retrain" not in said
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no __cxa_atexit")
+@pytest.mark.parametrize(
+    ("outcome", "status"),
+    [
+        ("ctypes.CDLL(None).exit(1)", 3),
+        ("Namespace(summary={}, drifted=True)", 1),
+        ("Namespace(summary={}, drifted=False)", 0),
+    ],
+)
+def test_a_native_library_that_ends_the_process_is_a_crash(outcome, status, python):
+    """OpenBLAS calls `exit(1)` when it cannot allocate memory."""
+    script = f"""
+import ctypes, runpy, morrow
+from argparse import Namespace
+morrow.drift = lambda *_, **__: {outcome}
+runpy.run_module("morrow")
+"""
+    done = python("-c", script, "drift", "model", "new.csv", "--history", "old.csv", "--json")
+    assert (done.returncode, done.stdout) == (status, "" if status == 3 else "{}\n")

@@ -1,5 +1,6 @@
 """The `morrow` command."""
 
+import ctypes
 import io
 import sys
 import traceback
@@ -15,13 +16,33 @@ _BAD_PATH = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryEr
 app.command()(serve.serve)
 
 
+def run_process() -> None:
+    """`main` for a process of its own. OpenBLAS and OpenMP end a process with status 1 when memory runs out."""
+    _exit_with(CRASH)
+    try:
+        main()
+    except SystemExit as stop:
+        _exit_with(int(stop.code or 0))
+        raise
+
+
+def _exit_with(status: int) -> None:
+    """Make C's `exit` give this status, whatever it is called with. The latest such request counts."""
+    system = sys.platform != "win32" and ctypes.CDLL(None)
+    if register := getattr(system, "__cxa_atexit", None):
+        register(getattr(system, "_exit"), ctypes.c_void_p(status), None)  # noqa: B009
+
+
 def main() -> None:
     """Exit status 1 is kept for a failed gate and for drift, though Python and libraries give it to any failure."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = CRASH
     try:
-        app(prog_name="morrow")
+        try:
+            app(prog_name="morrow")
+        finally:
+            sys.stdout.flush()
     except NegativeResult:
         status = NEGATIVE
     except SystemExit as stop:
