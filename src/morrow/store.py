@@ -12,6 +12,7 @@ from typing import Any
 
 from morrow.errors import InputError, quote
 from morrow.files import is_held
+from morrow.stamps import digest, stamp
 
 KINDS = ("encoders", "embeddings", "fingerprints", "runs", "parcels")
 DEFAULT_CAP_GB = 20.0
@@ -112,3 +113,13 @@ def _entries(root: Path, kinds: Sequence[str]) -> list[Path]:
 
 def _size(entry: Path) -> int:
     return sum(path.lstat().st_size for path in [entry, *entry.rglob("*")] if path.is_file())
+
+
+def note_written(path: Path) -> None:
+    """Record a file's content, by which `is_as_written` later knows that nobody has edited it."""
+    with suppress(OSError):  # without the record, the file counts as edited
+        cache_entry("fingerprints", digest(stamp(path))).touch()
+
+
+def is_as_written(path: Path) -> bool:
+    return os.path.exists(location() / "fingerprints" / digest(stamp(path)))  # noqa: PTH110 - it never raises

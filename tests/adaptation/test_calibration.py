@@ -38,14 +38,26 @@ def test_confidence_and_precision_hold_after_a_repair(learner, method, models):
     assert repaired.predict_proba(LATER).max(axis=1).mean() == pytest.approx(accuracy, abs=1.5 * noise)
     assert repaired.manifest["settings"]["target_precision"] == 0.92
     assert result["abstention"]["precision"] > 0.9
-    assert result["abstention"]["coverage"] > (0.05 if method == "centroid" else 0.5)
+    before = models[learner].evaluate(LATER)["abstention"]["coverage"]
+    assert result["abstention"]["coverage"] > (0.2 if method == "centroid" else 0.8) * before
 
 
 def test_a_poor_repair_says_so_in_its_confidence(models):
-    repaired = morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid")
+    repaired = morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid", abstain=0)
     accuracy = repaired.evaluate(LATER)["scores"]["accuracy"]
     assert accuracy < 0.6 and repaired.predict_proba(LATER).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
-    assert np.mean([each["label"] is None for each in repaired.predict(LATER)]) > 0.7
+    with pytest.raises(morrow.InputError, match="could answer no new row with a precision of 92"):
+        morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid")
+
+
+def test_a_new_target_needs_a_forward_test(models, encoder):
+    history, month = ([{"text": row["text"], "label": row["label"]} for row in rows] for rows in (HISTORY[:600], MONTH))
+    for model, new, past in [
+        (models["finetune"], NEW, HISTORY),
+        (morrow.train(history, encoder=encoder), month, history),
+    ]:
+        with pytest.raises(morrow.InputError, match="A new precision target"):
+            morrow.adapt(model, new, past, method="refit", target_precision=0.8)
 
 
 @pytest.mark.parametrize("method", ["keep", "refit"])

@@ -16,6 +16,7 @@ from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
 
 ROOT = Path(__file__).parents[2]
+LATER = morrow.simulate(months=16, rows_per_month=50, seed=1)[-50:]
 
 
 def blocks(page, language):
@@ -25,8 +26,7 @@ def blocks(page, language):
 @pytest.fixture
 def workplace(traffic_file, encoder, tmp_path, monkeypatch):
     shutil.copy(traffic_file, tmp_path / "tickets.csv")
-    later = morrow.simulate(months=16, rows_per_month=50, seed=1)[-50:]
-    pd.DataFrame(later)[["text", "time"]].to_csv(tmp_path / "new.csv", index=False)
+    pd.DataFrame(LATER)[["text", "time"]].to_csv(tmp_path / "new.csv", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(prepared, "locate", lambda _: Path(encoder))
 
@@ -41,7 +41,8 @@ def test_commands(page, workplace, run, monkeypatch):
         status, _, said = run(*words)
         assert status in ((0, 1) if words[0] == "drift" else (0,)), said
         if words[0] == "suggest":  # a person fills in the sheet
-            pd.read_csv(words[-1]).assign(label="PlayMusic").to_csv(words[-1], index=False)
+            sheet = pd.read_csv(words[-1])
+            sheet.assign(label=[LATER[row]["label"] for row in sheet.row]).to_csv(words[-1], index=False)
     assert commands and len(served) == sum(words[0] == "serve" for words in commands)
 
 

@@ -62,18 +62,21 @@ def test_predict_never_replaces_predictions_that_a_person_has_labelled(change, d
     assert is_left_alone("a.csv", run, "predict", saved, data, "--overwrite")
 
 
-def test_labels_that_fill_the_gaps_of_a_partly_labelled_input_are_kept(saved, run):
-    edit("new.csv", lambda table: table.assign(label=["PlayMusic"] + [""] * 99))
+@pytest.mark.parametrize("data", ["new.csv", "newer.csv"])
+@pytest.mark.parametrize("others", ["", "SetAlarm"])
+def test_labels_that_a_person_added_or_corrected_in_a_labelled_input_are_kept(others, data, saved, run):
+    for name in ("new.csv", "newer.csv"):
+        edit(name, lambda table: table.assign(label=["PlayMusic"] + [others] * (len(table) - 1)))
     run("predict", saved, "new.csv", "--out", "a.csv")
     edit("a.csv", lambda table: table.assign(label="PlayMusic")[::-1])
-    assert is_left_alone("a.csv", run, "predict", saved, "new.csv", "--overwrite")
+    assert is_left_alone("a.csv", run, "predict", saved, data, "--overwrite")
 
 
 @pytest.mark.parametrize("label", ["", "PlayMusic"])
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl", "a.parquet"])
 def test_predict_replaces_yesterdays_predictions(name, label, saved, run):
     for data, rows in (("new.csv", 100), ("newer.csv", 50)):
-        edit(data, lambda table: table.assign(label=label))
+        edit(data, lambda table, extra=f"only in {data}": table.assign(label=label, **{extra: 1}))
         assert json.loads(run("predict", saved, data, "--out", name, "--overwrite", "--json")[1])["rows"] == rows
 
 
@@ -98,10 +101,12 @@ def test_training_into_a_folder_keeps_its_threshold(flag, value, traffic_file, e
 
 def test_saving_or_adapting_into_a_folder_keeps_its_threshold(saved, traffic, encoder):
     morrow.train(traffic[:300], encoder=encoder, abstain=0.6, out="served")
-    morrow.load(saved).save("served")
+    morrow.train(traffic[:600], encoder=encoder).save("served")
     assert morrow.load("served").threshold == 0.6 and morrow.load("served").manifest["rows"] == 600
     morrow.adapt(saved, "new.csv", traffic[:600], method="refit", out="served")
     assert morrow.load("served").threshold == 0.6 and "adaptation" in morrow.load("served").manifest
+    morrow.load(saved).save("served")  # a rollback is an exact copy
+    assert morrow.load("served").id == morrow.load(saved).id
 
 
 def test_a_flag_overrides_either_way_in_which_a_config_sets_the_threshold(traffic, encoder):

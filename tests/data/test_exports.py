@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import morrow
+from morrow.data.read import read_corpus
+from morrow.settings import Settings
 
 PLAY = ("play ABBA", "Play", [("ABBA", "artist")])
 
@@ -124,6 +126,7 @@ def test_the_time_of_a_flat_annotation_is_not_the_rows(scratch, days_of):
     for path in flat_exports(scratch, [row, row]):
         corpus = morrow.read(path)
         assert corpus.calendar.kind == "none" and "when a row was annotated" in corpus.notes[0]
+        assert read_corpus(path, Settings(), {"time": ["created_at"]}).calendar.kind == "none"  # a model's column
         assert days_of(morrow.read(path, time_col="created_at"))[0] == "2024-05-01"
     for path in flat_exports(scratch, [{**row, "date": "2021-02-03"}] * 2):
         assert days_of(morrow.read(path))[0] == "2021-02-03"

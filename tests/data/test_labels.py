@@ -20,6 +20,11 @@ def read(labels, **options):
         *(["billing", "login", f"billing{separator}login"] for separator in (",", ", ", ";", "|", " | ", "#", "\n")),
         *(["a", "b", "c", f"a{separator}b", f"b{separator}c"] for separator in ("/", " ", "+", " & ")),
         ["a, b", "b, a"],
+        ["bug", "feature", "bug, ui", "feature, ui"],
+        ["[bug]", "[bug, ui]"],
+        ["{bug}", "{bug,ui}"],
+        ["bug#ui", "api#db"],
+        ["[[0, 1, 'X']]"],
         ["billing", "billing#login"],
         ["<billing>", "<billing><login>"],
         ["['billing']", "['billing', 'login']"],
@@ -29,7 +34,7 @@ def read(labels, **options):
     ],
 )
 def test_joined_labels_are_refused(labels):
-    with pytest.raises(morrow.InputError, match=r"row \d: .* holds several labels.* --label-separator ''"):
+    with pytest.raises(morrow.InputError, match=r"row \d: .* looks like a list of labels.* --label-separator ''"):
         read(labels)
     assert len(read(labels, label_separator="").label_names) == len(labels)
 
@@ -39,7 +44,10 @@ def test_joined_labels_are_refused(labels):
     [
         ["billing", "other", "billing/refund", "billing/other", "login/reset"],
         ["Roads, bikes > Potholes", "Roads, bikes > Signs", "Parks, trees"],
-        ["ARM, MULTIPLE PARTS", "FACE, MULTIPLE PARTS", "ARM", "FACE"],
+        ["ARM, MULTIPLE PARTS", "FACE, MULTIPLE PARTS", "ARM"],
+        ["Hardware", "Software", "Other", "Hardware/Other", "Software/Other"],
+        ["Server", "Client", "Error", "Server Error", "Client Error"],
+        ["Priority", "Priority #1", "Priority #2"],
         ["C#", "C", "F#", "C++"],
         ["credit card", "credit", "card", "lost card"],
         ["Hardware", "Hardware|Printer", "Hardware|Laptop"],
@@ -51,7 +59,7 @@ def test_a_name_with_a_separator_in_it_is_one_label(labels):
 
 
 def test_a_named_separator_and_a_label_map_settle_joined_labels():
-    with pytest.raises(morrow.InputError, match="row 1: 'a~b' holds several"):
+    with pytest.raises(morrow.InputError, match="row 1: 'a~b' looks like"):
         read(["a", "a~b"], label_separator="~")
     assert read(["a", "b", "a, b"], label_map={"a, b": "a"}).label_names == ["a", "b"]
     assert list(read([["a"], "['b']", [], "[]"]).labels) == ["a", "b", None, None]
@@ -94,6 +102,7 @@ def test_a_model_reads_labels_in_its_own_spelling(saved, traffic, encoder):
 def test_whole_numbers_that_pandas_wrote_as_floats(scratch):
     sheet = pd.DataFrame({"text": list("abcd"), "label": [0, None, 2, 10]}).to_csv(index=False)
     assert "2.0" in sheet and list(morrow.read(scratch("a.csv", sheet)).labels) == ["0", None, "2", "10"]
+    assert read(["2.0", "2.0", "2", "other"]).label_names == ["2", "other"]
     assert read(["1.0", "1.5", "1.10"]).label_names == ["1.0", "1.10", "1.5"]
 
 

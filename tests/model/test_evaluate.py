@@ -30,7 +30,7 @@ def test_periods_that_the_model_trained_on_are_left_out(saved, traffic):
 
 
 def test_training_rows_are_scored_only_on_request(saved, traffic):
-    with pytest.raises(morrow.InputError, match=r"no row that the model has not seen.* --all-periods"):
+    with pytest.raises(morrow.InputError, match=r"no unseen row.* --all-periods"):
         morrow.evaluate(saved, traffic, until="2023-12")
     result = morrow.evaluate(saved, traffic, all_periods=True)
     assert (result["rows"], len(result["trained_on_periods"])) == (750, 12)
@@ -65,5 +65,5 @@ def test_a_renamed_label_is_not_held_against_the_old_model(saved, traffic, encod
 
 def test_a_few_rows_without_a_time_are_no_test_set(saved, traffic):
     undated = [{"text": f"something else, {word}", "label": "PlayMusic"} for word in ("please", "thanks")]
-    with pytest.raises(morrow.InputError, match="only 2 rows that the model has not seen"):
+    with pytest.raises(morrow.InputError, match="only 2 unseen rows"):
         morrow.evaluate(saved, [*traffic[:600], *undated])

@@ -36,11 +36,11 @@ def test_a_candidate_that_learned_the_whole_file_is_not_judged(dated_in, flags, 
     pd.DataFrame(rows if dated_in in ("both", "evaluation") else without_times(rows)).to_csv(tmp_path / "a.csv")
     old.save(tmp_path / "old")
     status, out, said = run("evaluate", tmp_path / "new", tmp_path / "a.csv", "--against", tmp_path / "old", *flags)
-    assert (status, out) == (2, "") and "no row that neither model has seen" in said
+    assert (status, out) == (2, "") and "no unseen row" in said
 
 
 def test_a_remnant_of_the_file_is_not_enough_to_judge(old, encoder):
-    with pytest.raises(morrow.InputError, match="only 5 rows that neither model has seen"):
+    with pytest.raises(morrow.InputError, match="only 5 unseen rows"):
         morrow.train(ROWS[:700], encoder=encoder).evaluate(ROWS[:705], against=old)
 
 
@@ -51,8 +51,34 @@ def test_without_times_the_texts_tell_which_rows_were_learned(old, encoder):
     assert old.evaluate(shouted)["rows"] == 300
 
 
-def test_a_text_that_comes_again_in_a_later_month_is_a_new_row(old):
-    assert old.evaluate([{**row, "time": "2023-09-01"} for row in ROWS[:50]])["rows"] == 50
+def test_a_text_that_comes_again_in_a_later_month_is_a_new_row(saved, traffic):
+    assert len({row["text"] for row in traffic[:600]} & {row["text"] for row in traffic[600:]}) > 10
+    assert morrow.evaluate(saved, traffic)["rows"] == 150
+
+
+def test_training_rows_under_later_dates_do_not_count(old, encoder):
+    new, moved = morrow.train(ROWS[:700], encoder=encoder), [{**row, "time": "2023-08-01"} for row in ROWS[500:700]]
+    with pytest.raises(morrow.InputError, match="no unseen row"):
+        new.evaluate(moved, against=old)
+    assert new.evaluate([*moved[:50], *ROWS[700:]], against=old)["rows"] == 100
+
+
+def test_the_rest_of_a_period_counts_once_its_training_rows_are_found(old):
+    june = ROWS[500:600]
+    repaired = morrow.adapt(old, [row["text"] for row in june], ROWS[:500], labels=june[:40], method="refit")
+    assert repaired.evaluate(june, against=old)["rows"] == repaired.evaluate(ROWS[:600])["rows"] == 60
+    reworded = [{**row, "text": f"Re: {row['text']}"} for row in june]
+    with pytest.raises(morrow.InputError, match=r"no unseen row.* add --all-periods"):
+        repaired.evaluate(reworded, against=old)
+
+
+def test_each_model_reads_its_own_text_columns(encoder):
+    rows = [{"subject": "hello there", "body": row["text"], "label": row["label"]} for row in ROWS]
+    both = morrow.train(rows[:600], encoder=encoder, text_col=["subject", "body"])
+    body = morrow.train(rows[:300], encoder=encoder, text_col="body")
+    result = body.evaluate(rows, against=both)
+    assert result["rows"] == both.evaluate(rows, against=body, text_col="body")["rows"] == 200
+    assert result["against"]["scores"] == both.evaluate(rows)["scores"]
 
 
 def test_a_test_set_from_trained_periods_can_be_used_on_request(encoder):
@@ -81,6 +107,9 @@ def test_an_older_model_is_trusted_only_where_times_show_what_it_learned():
     with pytest.raises(morrow.InputError, match="Train that model again"):
         new.evaluate(without_times(rows), against=old)
     assert new.evaluate(without_times(rows), against=old, all_periods=True)["rows"] == 30
+    as_many_as_it_learned = without_times(rows * 39)
+    with pytest.raises(morrow.InputError, match="no unseen row"):
+        morrow.evaluate(old, as_many_as_it_learned)
 
 
 def test_a_weaker_model_does_not_pass_because_the_other_abstains(encoder, tmp_path, run):

@@ -93,6 +93,14 @@ def test_one_stray_date_moves_neither_the_model_nor_drift(time, traffic, encoder
         assert found["compared"]["before"] == morrow.drift(clean, later, traffic).summary["compared"]["before"]
 
 
+def test_an_early_stray_hides_no_late_one_and_orders_no_named_period(traffic, encoder):
+    strays = [{**traffic[0], "time": time} for time in ("2022-01-05", "2023-12-05")]
+    assert morrow.train([*traffic[:300], *strays], encoder=encoder).manifest["target"] == "2023-07"
+    rows = [{**row, "period": row["time"][:7]} for row in traffic[:150]]
+    corpus = morrow.read([*rows, {**rows[-1], "time": "1970-01-01"}], period_col="period")
+    assert corpus.calendar.names == ("2023-01", "2023-02", "2023-03")
+
+
 def test_a_real_period_after_a_pause_is_no_stray(traffic):
     resumed = [{**row, "time": "2024-09-15"} for row in traffic[:20]]
     assert morrow.check([*traffic, *resumed])["periods"][-1]["usable"] == 20

@@ -27,7 +27,7 @@ COLUMNS: Flags = {
 LABELS: Flags = {
     "label_col": (str, "NAME", "The label's column."),
     "label_map": (Path, "FILE", "Rename, merge or retire labels and slots."),
-    "label_separator": (str, "TEXT", "What stands between a cell's labels. Give '' if a cell is always one label."),
+    "label_separator": (str, "TEXT", "Refuse cells in which this joins labels. '' reads every cell as one label."),
     "task": (str, "label|spans|both", "Narrow what is learned or scored."),
     "period": (str, "day|week|month|quarter|year", "The length of a period. Default: month."),
     "period_col": (str, "NAME", "A column of named periods, such as events."),

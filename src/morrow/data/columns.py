@@ -29,7 +29,7 @@ def find_columns(
     where they are all there. Otherwise a usual name decides, unless two fit.
     """
     found = {role: [_named(table, name, role) for name in asked[role]] for role in roles if asked.get(role)}
-    present = set(map(plain, table.columns))
+    present = set(map(plain, table.columns.keys() - table.ignored))
     for role in roles:
         if role not in found and hints.get(role) and present >= set(map(plain, hints[role])):
             found[role] = [_named(table, name, role) for name in hints[role]]

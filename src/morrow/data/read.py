@@ -22,6 +22,7 @@ from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.readers import read_in_parts, read_table
 from morrow.data.spans import are_tags
 from morrow.data.spelling import respelled
+from morrow.data.strays import stray_rows
 from morrow.data.table import Table, is_blank, plain
 from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
@@ -154,6 +155,9 @@ def to_corpus(
     if "time" in roles and table.times is not None:
         times = np.where(np.isnat(times), table.times, times)
     if "period" in columns:
+        if (strays := stray_rows(times, Calendar("month"))).any():  # one would put its whole period out of order
+            notes.append(f"{table.where(int(strays.argmax()))}: times that lie this far from the rest are not used.")
+            times = np.where(strays, np.datetime64("NaT"), times)
         calendar, periods = _named_periods(_labels(table, cells["period"]), times, table.period_order)
         notes.append(f"The periods are in the order {listing(calendar.names)}.")
     elif np.isnat(times).all():

@@ -28,7 +28,9 @@ def respelled(corpus: Corpus, known: Collection[str] = (), label_map: Mapping[st
             for row in corpus.spans
         ]
         corpus = replace(corpus, spans=objects(spans))
-    pairs = [f"{quote(old)} as {quote(new)}" for old, new in (labels | slots).items() if old != f"{new}.0"]
+    pairs = [
+        f"{quote(old)} as {quote(new)}" for old, new in (labels | slots).items() if not _WHOLE_NUMBER.fullmatch(old)
+    ]
     if not pairs:
         return corpus
     more = f" and {len(pairs) - SHOWN:,} more" * (len(pairs) > SHOWN)
@@ -52,10 +54,15 @@ def _respellings(sizes: Counter[str], known: Collection[str], label_map: Mapping
     by_size = sorted([*free, *(sizes.keys() & renamed)], key=lambda name: (sizes[name], name.lower() != name, name))
     commonest = {_key(name): name for name in by_size}
     numbers = all(map(_WHOLE_NUMBER.fullmatch, sizes))
-    chosen = {name: _key(name) if numbers else commonest[_key(name)] for name in free}
+    chosen = {name: _key(name) if numbers or _is_float_of(name, sizes) else commonest[_key(name)] for name in free}
     for preferred in (renamed.keys() - sizes.keys(), set(renamed.values()), set(known)):  # the last counts most
         chosen |= matching(free, preferred)
     return {old: new for old, new in chosen.items() if old != new}
+
+
+def _is_float_of(name: str, sizes: Counter[str]) -> bool:
+    """Whether this is `2` or `2.0`, and the rows have `2`."""
+    return bool(_WHOLE_NUMBER.fullmatch(name)) and _key(name) in sizes
 
 
 def _key(name: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from morrow.data.corpus import Corpus
-from morrow.data.periods import NO_PERIOD
+from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.errors import count, listing
 
 RECENT_PERIODS = 12  # whose sizes and pauses are the usual ones
@@ -15,22 +15,25 @@ EARLY_YEARS = 20  # a first period that lies this far before the next is a place
 
 def without_stray_times(corpus: Corpus) -> Corpus:
     """The rows stay, as rows without a time, so that they move neither the target nor what counts as recent."""
-    if not corpus.calendar.dated or len(corpus.period_sizes) < 2:
+    if not corpus.calendar.dated or not (rows := stray_rows(corpus.times, corpus.calendar)).any():
         return corpus
-    periods, sizes = np.array(list(corpus.period_sizes.items())).T
-    first = int(periods[1] - periods[0] > EARLY_YEARS * corpus.calendar.per_year and 2 * sizes[0] < sizes.sum())
-    today = corpus.calendar.periods(np.array("now", "datetime64[us]"))
-    end = first + _end_of_real_periods(periods[first:], sizes[first:], int(today))
-    strays = np.r_[periods[:first], periods[end:]]
-    if not len(strays):
-        return corpus
-    rows = np.isin(corpus.periods, strays)
     times, periods = np.where(rows, np.datetime64("NaT"), corpus.times), np.where(rows, NO_PERIOD, corpus.periods)
-    names = listing(map(corpus.calendar.name, strays), 4)
+    names = listing(map(corpus.calendar.name, corpus.take(rows).period_sizes), 4)
     return replace(corpus, times=times, periods=periods).noting(
         f"Read {count(int(rows.sum()), 'row')} dated {names} as having no time, "
         f"since that lies far from the rest. The first is data row {corpus.rows[rows].min() + 1}."
     )
+
+
+def stray_rows(times: np.ndarray, calendar: Calendar) -> np.ndarray:
+    numbers = calendar.periods(times)
+    periods, sizes = np.unique(numbers[numbers != NO_PERIOD], return_counts=True)
+    if len(periods) < 2:
+        return np.zeros(len(times), bool)
+    first = int(periods[1] - periods[0] > EARLY_YEARS * calendar.per_year and 2 * sizes[0] < sizes.sum())
+    today = calendar.periods(np.array("now", "datetime64[us]"))
+    end = first + _end_of_real_periods(periods[first:], sizes[first:], int(today))
+    return np.isin(numbers, np.r_[periods[:first], periods[end:]])
 
 
 def _end_of_real_periods(periods: np.ndarray, sizes: np.ndarray, today: int) -> int:
@@ -38,7 +41,8 @@ def _end_of_real_periods(periods: np.ndarray, sizes: np.ndarray, today: int) -> 
     end = len(periods)
     for cut in range(len(periods) - 1, 0, -1):
         recent = slice(max(0, cut - RECENT_PERIODS), cut)
-        if periods[cut] - periods[cut - 1] <= np.diff(periods[recent]).max(initial=1):
+        usual_pause = np.sort(np.diff(periods[recent]))[:-1].max(initial=1)  # the longest may be another stray's
+        if periods[cut] - periods[cut - 1] <= usual_pause:
             continue
         few = min(max(1, SHARE_OF_PERIOD * np.median(sizes[recent])), SHARE_OF_ALL * sizes.sum(), MOST_ROWS)
         future = periods[cut] > today >= periods[cut - 1] and 2 * sizes[cut:].sum() < sizes.sum()

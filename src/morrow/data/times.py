@@ -30,8 +30,8 @@ _NUMERIC_DATE = re.compile(r"(?<![\d.:])\d\d?(?:[-.]\d\d?[-.]\d{4}|/\d\d?/\d\d)"
 # A word before the numbers is the weekday.
 _ANY_ORDER = re.compile(r"(?:[^\W\d]{2,}+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?![\d:])(.*)")
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)  # dateutil would reverse the offset's sign
-_BRACKETED_ZONE = re.compile(r"\(([^()]*)\)$")
-_ENDS_IN_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M ?)?(?:Z|[+-]\d\d?(?::?\d\d)?)$", re.IGNORECASE)
+_BRACKETED = re.compile(r"\(([^()]*)\)$")
+_ENDS_IN_CLOCK = re.compile(r"(?<![+:\d-])\d\d?(?::\d\d){1,2}(?:\.\d+)?(?: ?[AP]M)?$", re.IGNORECASE)
 # A clock such as 23.30 or 11.30.15 PM after a date. Python and dateutil would read the minutes as a fraction.
 _DOTTED_CLOCK = re.compile(
     r"(?:(?<=\d[ T])|(?<=\d, ))(\d\d?)[.,](\d\d)(?:\.(\d\d))?(?=$|Z| ?[AP]M| ?[+(-]| [A-Z]+$)", re.IGNORECASE
@@ -201,9 +201,9 @@ def _free_form(text: str) -> datetime:
     from dateutil import parser
 
     text = _BEFORE_OFFSET.sub("", text)
-    if zone := _BRACKETED_ZONE.search(text):  # after an offset, it only repeats that offset
-        text = text[: zone.start()].strip()
-        text = text if ":" not in text or _ENDS_IN_OFFSET.search(text) else f"{text} {zone[1]}"
+    if remark := _BRACKETED.search(text):  # it is the zone only after a clock that has none
+        text = text[: remark.start()].strip()
+        text += f" {remark[1]}" * bool(remark[1].isascii() and _ENDS_IN_CLOCK.search(text))
     time = parser.parse(text, default=datetime(1, 1, 1), tzinfos=_offset)
     if time.month == 1 and parser.parse(text, default=datetime(1, 3, 1), tzinfos=_offset).month != 1:
         raise ValueError(text)

@@ -1,12 +1,14 @@
 """Scores a model on labelled rows, alone or as a release gate against an older one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from morrow.data.corpus import Corpus, objects
 from morrow.data.label_map import load_label_map, translation
-from morrow.data.read import read_corpus
+from morrow.data.read import open_table, read_corpus, to_corpus
 from morrow.data.select import annotated
 from morrow.data.spelling import matching
 from morrow.errors import InputError, count
@@ -32,13 +34,17 @@ def evaluate(
     if not tolerance >= 0:
         raise InputError(f"--tolerance is {tolerance}. Give zero or more points.")
     model, settings = models[0], _settings(models, options)
-    columns = model.manifest["columns"]
-    rows = with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
-    rows, seen = unseen_rows(annotated(rows, settings), models, all_periods)
+    every = _read(data, model, settings)
+    rows, texts = annotated(every, settings), [_own_texts(data, each, every, settings) for each in models]
+    rows, seen = unseen_rows(rows, models, [own(rows) for own in texts], all_periods)
     notes(rows.notes)
 
     metric = chosen_metric(settings.metric, rows)
-    names, guesses = [metric, *metric_names(rows)], [_guesses(each, rows, settings) for each in models]
+    names, same_texts = [metric, *metric_names(rows)], settings.text_col or rows.has_spans
+    guesses = [
+        _guesses(each, rows if same_texts else replace(rows, texts=own(rows)), settings)
+        for each, own in zip(models, texts, strict=True)
+    ]
     new, *old = outcomes = [each.beside(rows) for each in guesses]
     if any(METRICS[metric].score(each) is None for each in outcomes):
         raise InputError(f"{METRICS[metric].title} is undefined on these rows. Give another --metric.")
@@ -67,6 +73,8 @@ def evaluate(
     result["verdict"] = result["verdict"][0].upper() + result["verdict"][1:] + _on_abstaining(results)
     if all_periods and not old:
         result["verdict"] += " This includes any rows from periods used in training, so it is no guide to new rows."
+    elif seen:
+        result["verdict"] += " No model learned these rows, but one trained on other rows of the same periods."
     return result
 
 
@@ -82,6 +90,27 @@ def _settings(models: Sequence[Model], options: dict[str, Any]) -> Settings:
     }
     settings = Settings.of(defaults=own, **options)
     return replace(settings, label_map={**trained.get("label_map", {}), **load_label_map(settings.label_map)})
+
+
+def _read(data: Any, model: Model, settings: Settings) -> Corpus:
+    columns = model.manifest["columns"]
+    return with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
+
+
+def _own_texts(data: Any, model: Model, every: Corpus, settings: Settings) -> Callable[[Corpus], np.ndarray]:
+    """A function that gives some rows' texts from the columns that a model was trained on, if the data has those."""
+    wanted, texts = model.manifest["columns"].get("text", []), every.texts
+    if (
+        wanted
+        and wanted != every.columns.get("text")
+        and set(wanted) <= set(every.header)
+        and not isinstance(data, Corpus)
+    ):
+        options = replace(settings, text_col=tuple(wanted))
+        texts = to_corpus(
+            open_table(data, options, {}), options, ["text"], {}, "markup" in model.manifest["columns"]
+        ).texts
+    return lambda rows: texts[np.searchsorted(every.rows, rows.rows)] if texts is not every.texts else rows.texts
 
 
 def _names(model: Model, rows: Corpus) -> dict[str, str]:

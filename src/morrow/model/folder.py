@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +60,13 @@ def describe(predictor: Predictor, facts: dict[str, Any], learned: LearnedRows |
 def manifest_at(folder: PathLike | None) -> dict[str, Any] | None:
     """The manifest of the model in a folder, if there is one."""
     return None if folder is None else marked(Path(folder) / MANIFEST, FORMAT)
+
+
+def threshold_setting(manifest: Mapping[str, Any] | None) -> dict[str, float]:
+    """The setting by which a model abstains: its precision target, or else its threshold. Empty if it has neither."""
+    if manifest and (target := manifest.get("settings", {}).get("target_precision")):
+        return {"target_precision": target}
+    return {"abstain": manifest["threshold"]} if manifest and manifest.get("threshold") else {}
 
 
 def check_destination(folder: Path) -> None:

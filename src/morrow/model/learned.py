@@ -27,14 +27,20 @@ class LearnedRows(NamedTuple):
 
     dated: np.ndarray
     undated: np.ndarray
+    one_off_share: (
+        np.ndarray
+    )  # [1]: the rows whose text occurs once, which is about the share of later rows that are new
 
     @classmethod
     def of(cls, rows: Corpus) -> "LearnedRows":
         found, undated = fingerprints(rows.texts), rows.undated | (rows.calendar.kind == "none")
-        return cls(np.unique(found[~undated]), np.unique(found[undated]))
+        one_offs = np.sum(np.unique(found, return_counts=True)[1] == 1)
+        return cls(np.unique(found[~undated]), np.unique(found[undated]), np.array([one_offs / len(rows)]))
 
-    def union(self, other: "LearnedRows") -> "LearnedRows":
-        return LearnedRows(*map(np.union1d, self, other))
+    def including(self, earlier: "LearnedRows") -> "LearnedRows":
+        return self._replace(
+            dated=np.union1d(self.dated, earlier.dated), undated=np.union1d(self.undated, earlier.undated)
+        )
 
 
 def fingerprints(texts: Sequence[str] | np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from morrow.model.inputs import read_requests
 from morrow.model.learned import LearnedRows
 from morrow.model.predictor import Predictor, probabilities
 from morrow.progress import note, notes
-from morrow.settings import THRESHOLD_SETTINGS, Settings
+from morrow.settings import Settings
 
 
 class Model:
@@ -26,12 +26,15 @@ class Model:
         self.predictor = predictor
         self.manifest = manifest
         self.learned = learned  # None before format 3
+        self._is_new = False
 
     @classmethod
     def of(cls, predictor: Predictor, facts: dict[str, Any], learned: LearnedRows | None) -> "Model":
         """A new model. It answers in 8 bits if `facts` holds a check that allows it."""
         predictor = replace(predictor, margin=facts["quick"]["margin"] if facts["quick"] else None)
-        return cls(predictor, folder.describe(predictor, facts, learned), learned)
+        model = cls(predictor, folder.describe(predictor, facts, learned), learned)
+        model._is_new = True
+        return model
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
@@ -40,13 +43,14 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write a self-contained folder. It replaces nothing but an older model.
 
-        If that one abstains and this one has no threshold, the saved copy gets that one's threshold.
+        If that one abstains, a newly trained model without a threshold is saved with that one's. A loaded model is
+        always copied as it is, so that it can serve as a rollback.
         """
         manifest, there = self.manifest, folder.manifest_at(path) or {}
-        if there.get("threshold") and self.threshold is None and self.labels:
-            kept = {name: value for name, value in there["settings"].items() if name in THRESHOLD_SETTINGS}
+        if there.get("threshold") and self.threshold is None and self.labels and self._is_new:
+            kept = folder.threshold_setting(there)
             changes = {"threshold": there["threshold"], "settings": manifest["settings"] | kept}
-            manifest = folder.describe(self.predictor, {"quick": None} | manifest | changes, self.learned)
+            manifest = folder.describe(self.predictor, manifest | changes, self.learned)
             note(
                 f"Keeping the threshold of {there['threshold']:g} from {there['id']}, so the saved model is "
                 f"{manifest['id']}. To answer every row, train with abstain=0."

@@ -10,6 +10,7 @@ from morrow.adaptation.base import Case
 from morrow.adaptation.cached import frozen
 from morrow.data.corpus import Corpus
 from morrow.data.shares import Correction
+from morrow.errors import InputError
 from morrow.executor import Local
 from morrow.model.predictor import Guesses, Predictor, probabilities
 from morrow.replay.choice import Evidence
@@ -49,14 +50,25 @@ def repaired_threshold(case: Case, found: Recalibrated, precision: float, old_th
     did. It answers fewer if that is needed to meet the target by its own confidence, and on the rows that were tested.
     """
     tested = found.tested
-    plenty = tested and (found.replayed or len(tested.rows) >= ENOUGH_LABELLED)
-    if old_threshold is None or (tested and plenty and is_reachable(tested, precision)):
+    later = case.history.calendar.kind != "none" and tested and len(tested.rows) >= ENOUGH_LABELLED
+    if tested and (found.replayed or later) and (old_threshold is None or is_reachable(tested, precision)):
         return threshold_for(tested, precision)
+    if old_threshold is None:
+        raise InputError(
+            f"A new precision target for this repair needs {ENOUGH_LABELLED} newly labelled rows and a history with "
+            "times, since no earlier period can test it. Give the target to train, or set the threshold with --abstain."
+        )
     old, new = (np.sort(case.chances(each).max(axis=1)) for each in (case.old, found.predictor))
     implied = np.cumsum(new[::-1]) / np.arange(1, len(new) + 1)  # the precision that confidence implies
     abstained = max(int(np.sum(old < old_threshold)), int(np.sum(implied < precision)))
     threshold = rounded_down(np.r_[new, 1.0][abstained]) if abstained or old_threshold else 0.0
-    return raised_until_met(threshold, tested, precision) if tested else threshold
+    threshold = raised_until_met(threshold, tested, precision) if tested else threshold
+    if new[-1] < threshold and old[-1] >= old_threshold:
+        raise InputError(
+            f"The repaired model could answer no new row with a precision of {precision:.1%}. "
+            "Check the labels, use another --method, or give a lower --target-precision."
+        )
+    return threshold
 
 
 def _cross_validated(case: Case, decision: Decision) -> list[Validation]:

@@ -51,14 +51,14 @@ def abstaining(manifest: Mapping[str, Any]) -> list[str]:
     found, target = manifest["abstention"], manifest["settings"].get("target_precision")
     if not (manifest["threshold"] or target):
         return []
-    aim = f"For a precision of {target:.0%}, it" if target else "It"
-    lines = [f"{aim} abstains below a confidence of {manifest['threshold']:g}."]
-    if found:
-        lines.append(
-            f"Tested forward in time, that threshold answered {percent(found['coverage'])} of the rows "
-            f"with {percent(found['precision'])} precision."
-        )
-    return [" ".join(lines)]
+    below = f"abstains below a confidence of {manifest['threshold']:g}"
+    if not found:
+        untested = f" That carries over the old model's target of {target or 0:.0%} precision; check it with evaluate."
+        return [f"It {below}.{untested * bool(target)}"]
+    return [
+        f"{f'For a precision of {target:.0%}, it' if target else 'It'} {below}. Tested forward in time, that threshold "
+        f"answered {percent(found['coverage'])} of the rows with {percent(found['precision'])} precision."
+    ]
 
 
 def estimated_error(error: Mapping[str, Any]) -> str:

@@ -161,7 +161,7 @@ def _learned(model: Model, decision: Decision, known: Corpus) -> LearnedRows | N
     if not _learns(decision):
         return model.learned
     if model.learned:
-        return model.learned.union(LearnedRows.of(known))
+        return LearnedRows.of(known).including(model.learned)
     whole = len(known) >= model.manifest["rows"] and not model.manifest.get("adaptation", {}).get("undated")
     return LearnedRows.of(known) if whole else None
 

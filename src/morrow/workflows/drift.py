@@ -19,7 +19,7 @@ from morrow.learners.frozen.stack import usual_strengths
 from morrow.model.inputs import read_requests
 from morrow.model.model import Model
 from morrow.model.predictor import Guesses
-from morrow.progress import notes
+from morrow.progress import note, notes
 from morrow.settings import Settings
 from morrow.shifts.groups import LEAST_SHARE, unfamiliar_groups
 from morrow.shifts.meaning import meaning_shift
@@ -87,6 +87,8 @@ def drift(model: Model, data: Any, past: Any, settings: Settings) -> dict[str, A
         "error": _error(model, guesses, groups),
         "notes": [*history.notes_to_save, *new.notes_to_save],
     }
+    if model.labels and not result["error"]:
+        note("There is no error estimate, since this model's confidence was never tested on later rows.")
     result = judged(result)
     if settings.no_text:
         result |= {

@@ -1,15 +1,16 @@
 """Decides whether `predict` may replace a file: only if it holds predictions, and no labels that would be lost."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
 
 from morrow.data import sheets
 from morrow.data.columns import candidates
 from morrow.data.read import MODEL_ID
 from morrow.data.readers import read_in_parts
-from morrow.data.table import Table, filled, is_blank, plain
+from morrow.data.table import Table, is_blank, plain
 from morrow.errors import InputError, quote
+from morrow.store import is_as_written
 
 ADDED = {sheets.MARK: "label", "confidence": "confidence", "predicted_spans": "spans"}  # column: field
 FIELDS = {"id", "text", "label", "confidence", "spans", "model", "abstained"}
@@ -26,26 +27,17 @@ def holds_predictions(path: Path) -> bool:
 
 
 def refuse_lost_labels(old: Path, new: Path, columns: dict[str, list[str]]) -> None:
-    """Both are tables of predictions. What the input has in neither, a person must have written into the old one.
+    """Both are tables of predictions, and `columns` are the model's own.
 
-    `columns` are the model's own.
+    If the old one may have been edited, its label columns must be unchanged, and no column that it fills may be lost.
     """
-    had = {name for part in _parts(old) for name in _filled_columns(part)}
-    first = next(_parts(old))
-    labels = had & {*candidates(first, "label", [columns]), *candidates(first, "label", []), "markup"}
-    labelled = {key for part in _parts(old) for key, cell in _label_cells(part, labels, columns) if not is_blank(cell)}
-    names, still_filled, blank = set[str](), set[str](), set[tuple[str, int]]()
-    for part in _parts(new):
-        names |= part.columns.keys()
-        still_filled |= _filled_columns(part)
-        for key, cell in _label_cells(part, labels, columns):
-            if not is_blank(cell):
-                labelled.discard(key)
-            elif key in labelled:
-                blank.add(key)
-    if lost := (had - names) | (labels - still_filled) | {name for name, _ in blank & labelled}:
+    if is_as_written(old):
+        return
+    had, has, first = _filled_columns(old), _filled_columns(new), next(_parts(old))
+    labels = {*candidates(first, "label", [columns]), *candidates(first, "label", [])}
+    if lost := [name for name in had if name not in has or (name in labels and had[name] != has[name])]:
         raise InputError(
-            f"{old} has cells under {quote(min(lost))} that the input lacks, and they may be labels. "
+            f"{old} has cells under {quote(lost[0])} that the input lacks, and they may be a person's labels. "
             "It was left alone. Give another --out, or delete it."
         )
 
@@ -59,15 +51,11 @@ def _is_predictions(table: Table) -> bool:
     return list(table.columns)[-len(ADDED) :] == list(ADDED) or (by_a_model and table.columns.keys() <= FIELDS)
 
 
-def _filled_columns(table: Table) -> set[str]:
-    return {name for name, cells in table.columns.items() if name not in ADDED and filled(cells)}
-
-
-def _label_cells(
-    table: Table, names: Iterable[str], columns: dict[str, list[str]]
-) -> Iterator[tuple[tuple[str, int], Any]]:
-    """Each cell of these columns, under its column's name and a hash of its row's text."""
-    texts = [table.columns[name] for name in candidates(table, "text", [columns])]
-    for name in names:
-        for cell, *text in zip(table.cells(name), *texts, strict=True):
-            yield (name, hash(str(text))), cell
+def _filled_columns(path: Path) -> dict[str, int]:
+    """A checksum of the filled cells in each column that has any, apart from the predictions."""
+    sums: dict[str, int] = {}
+    for part in _parts(path):
+        for name in part.columns.keys() - ADDED.keys():
+            for cell in filterfalse(is_blank, part.columns[name]):
+                sums[name] = hash((sums.get(name), str(cell)))
+    return dict(sorted(sums.items()))

@@ -15,6 +15,7 @@ from morrow.model.inputs import stream_requests
 from morrow.model.model import Model, at_time
 from morrow.progress import notes
 from morrow.settings import Settings
+from morrow.store import note_written
 from morrow.workflows.overwrite import ADDED, holds_predictions, refuse_lost_labels
 
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".parquet")
@@ -65,6 +66,8 @@ def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | 
                 refuse_lost_labels(out, new, model.manifest["columns"])
             if not overwrite:
                 raise InputError(f"{out} holds other or edited predictions. Give another --out, or add --overwrite.")
+        if suffix != ".jsonl":
+            note_written(new)
     return written
 
 

@@ -15,8 +15,7 @@ from morrow.errors import InputError, quote
 from morrow.files import staged
 from morrow.model.model import Model
 from morrow.settings import Settings
-from morrow.stamps import digest, stamp
-from morrow.store import cache_entry
+from morrow.store import is_as_written, note_written
 from morrow.workflows.inputs import read_rows
 
 MARKUP, GUESSED_MARKUP = "markup", "predicted_markup"
@@ -63,19 +62,14 @@ def write(out: Path, lines: list[dict[str, Any]]) -> None:
     check_destination(out)
     with staged(out) as new:
         write_sheet([{name: [line[name] for line in lines] for name in lines[0]}], new, out.suffix.lower(), "utf-8-sig")
-        _receipt(new).touch()
+        note_written(new)
 
 
 def check_destination(out: Path) -> None:
     """Nothing but a sheet that is still just as it was written is ever replaced."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot tell what to write to {out}. End --out with one of {', '.join(SUFFIXES)}.")
-    if out.exists() and not (out.is_file() and (not out.stat().st_size or _receipt(out).exists())):
+    if out.exists() and not (out.is_file() and (not out.stat().st_size or is_as_written(out))):
         raise InputError(
             f"{out} may hold labels or other work, so it was left alone. Give another --out, or delete it."
         )
-
-
-def _receipt(sheet: Path) -> Path:
-    """An empty file in the cache, which shows that `suggest` wrote exactly this content."""
-    return cache_entry("fingerprints", digest(stamp(sheet)))

@@ -92,7 +92,7 @@ def _note_rows(corpus: Corpus, past: Corpus, target: int) -> None:
     if later := len(corpus) - len(past):
         note(f"Left out {count(later, 'row')} that would not be labelled by {corpus.calendar.name(target)}.")
     if undated := int(past.undated.sum()):
-        note(f"Learning from {count(undated, 'row')} without a time as well, which count as the oldest.")
+        note(f"Counting {count(undated, 'row')} without a time among the oldest.")
 
 
 def _forecast(replay: Replay, evidence: Evidence | None, target: int) -> dict[str, Any] | None:

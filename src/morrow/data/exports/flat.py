@@ -11,7 +11,8 @@ from morrow.data.table import Table
 def in_usual_columns(table: Table, named: Sequence[Mapping[str, Sequence[str]]], annotations: bool) -> Table:
     """Only a table that lacks a text, or has no spans in a usual form, is rewritten.
 
-    `named` holds the columns that a user or a model names for each role. Without `annotations` only the text counts.
+    `named` holds the columns that the user names for each role, and then a model's.
+    Without `annotations` only the text counts.
     """
     texts, labels, spans, tokens = (candidates(table, role, named) for role in ("text", "label", "spans", "tokens"))
     if not texts and not tokens and "annot_utt" in table.columns:
@@ -19,7 +20,7 @@ def in_usual_columns(table: Table, named: Sequence[Mapping[str, Sequence[str]]],
     if not texts and not tokens and {"id", "data", "label"} <= set(table.columns):  # doccano 1.3 to 1.6
         table, texts = replace(table, columns={**table.columns, "text": table.columns["data"]}), ["text"]
     if {"annotation_id", "annotator"} <= set(table.columns):
-        table = label_studio.without_annotation_time(table, named)
+        table = label_studio.without_annotation_time(table, named[0].get("time", ()))
         return label_studio.with_annotations(table, spans=not (spans or tokens)) if annotations and texts else table
     if not annotations or not texts or spans or tokens:
         return table

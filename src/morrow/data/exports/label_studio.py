@@ -3,13 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from morrow.data import spans
 from morrow.data.columns import usual
-from morrow.data.table import Table, is_blank
+from morrow.data.table import Table, is_blank, plain
 from morrow.errors import InputError
 
 _CHOSEN = re.compile(r'\[?\{\s*"(?:choices|taxonomy)"')
@@ -49,9 +49,9 @@ def from_tasks(table: Table) -> Table | None:
     return replace(flat, columns=columns, notes=notes)
 
 
-def without_annotation_time(table: Table, named: Sequence[Mapping[str, Sequence[str]]]) -> Table:
+def without_annotation_time(table: Table, asked: Sequence[str]) -> Table:
     """In a flat export, `created_at` is when the row was annotated. It is a time only for a user who names it."""
-    if "created_at" not in table.columns or any("created_at" in map(str.lower, each.get("time", ())) for each in named):
+    if "created_at" not in table.columns or plain("created_at") in map(plain, asked):
         return table
     note = "Label Studio's created_at is when a row was annotated, so it is not the row's time. --time-col can name it."
     return replace(table, ignored=("created_at",), notes=[*table.notes, note])
