@@ -129,3 +129,10 @@ def test_no_fold_learns_from_rows_without_a_time(encoder, traffic):
     )
     pd.testing.assert_frame_equal(result.predictions, clean.predictions)
     assert "not for the model that train makes of all 2,250" in result.verdict
+
+
+def test_folds_of_small_models_widen_the_interval_but_do_not_move_the_forecast(encoder):
+    rows = morrow.simulate(months=4, rows_per_month=900, drift=False)
+    model = morrow.train([*rows[:1800:25], *rows[1800:]], encoder=encoder, task="label")
+    expected, (only_similar,) = model.manifest["expected"], model.manifest["record"]
+    assert expected["value"] == pytest.approx(only_similar["error"]) and expected["high"] > expected["value"] + 0.1

@@ -67,8 +67,9 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Repla
     for line in summary["strategies"]:
         line["seconds"] = round(replay.seconds(compared if line["strategy"] == AUTO else [line["strategy"]]), 2)
     for line, fold in zip(summary["periods"], folds, strict=True):
-        evidence = replay.forward_evidence(replay.choose(featured, fold).strategy, fold)
-        line["expected"] = expected_score(evidence, timeline.metric) if evidence else None
+        chosen = replay.choose(featured, fold).strategy
+        evidence = replay.forward_evidence(chosen, fold)
+        line["expected"] = evidence and expected_score(evidence, timeline.metric, replay.evidence(chosen, fold))
     if shots:
         adapted, summary["adaptation"] = shots.measure()
         predictions = pd.concat([predictions, adapted], ignore_index=True)

@@ -53,7 +53,7 @@ def train(data: Any, settings: Settings, replaced: Mapping[str, Any] | None = No
         "strengths": built.strengths,
         **provenance(past, target),
         "backtest": {"metric": timeline.metric, **asdict(choice)},
-        "expected": _forecast(replay, evidence, target),
+        "expected": _forecast(replay, evidence, choice.strategy, target),
         "record": track_record(evidence) if evidence else [],
         "threshold": threshold,
         "abstention": answered(evidence, threshold),
@@ -95,14 +95,14 @@ def _note_rows(corpus: Corpus, past: Corpus, target: int) -> None:
         note(f"Counting {count(undated, 'row')} without a time among the oldest.")
 
 
-def _forecast(replay: Replay, evidence: Evidence | None, target: int) -> dict[str, Any] | None:
+def _forecast(replay: Replay, evidence: Evidence | None, strategy: str, target: int) -> dict[str, Any] | None:
     """The score to expect. Where none can be given, a note says why."""
     timeline = replay.timeline
     if (later := target - timeline.settings.gap - 1 - timeline.through(target)) > 0:
         periods = count(later, timeline.corpus.calendar.unit)
         why = f"the target is {periods} past the next. A backtest shows what age costs."
     elif evidence:
-        return expected_score(evidence, timeline.metric)
+        return expected_score(evidence, timeline.metric, replay.evidence(strategy, target))
     elif replay.earlier_folds(target):
         why = "no model was tested on a later period. A backtest does that, and so does auto with a larger --budget."
     else:
