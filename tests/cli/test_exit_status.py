@@ -72,3 +72,8 @@ runpy.run_module("morrow")
 """
     done = python("-c", script, "drift", "model", "new.csv", "--history", "old.csv", "--json")
     assert (done.returncode, done.stdout) == (status, "" if status == 3 else "{}\n")
+
+
+def test_a_path_that_cannot_be_written_is_bad_input(saved, traffic_file, run):
+    status, _, said = run("predict", saved, traffic_file, "--out", f"{'a' * 300}.csv")
+    assert status == 2 and "Check the path" in said and "Traceback" not in said

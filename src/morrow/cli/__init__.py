@@ -1,6 +1,7 @@
 """The `morrow` command."""
 
 import ctypes
+import errno
 import io
 import sys
 import traceback
@@ -11,7 +12,8 @@ from morrow.errors import InputError, first_line, is_lack_of_resources
 from morrow.progress import note
 
 NEGATIVE, BAD_INPUT, CRASH = 1, 2, 3
-_BAD_PATH = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError)
+_BAD_PATH = {errno.ENOENT, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
+_NOT_PERMITTED = {errno.EACCES, errno.EPERM, errno.EROFS}
 
 app.command()(serve.serve)
 
@@ -50,11 +52,11 @@ def main() -> None:
     except InputError as error:
         status = BAD_INPUT
         note(f"Error: {error}")
-    except _BAD_PATH as error:
-        status = BAD_INPUT
-        note(f"Error: {error}. Check the path and its permissions.")
     except BaseException as error:
-        if is_lack_of_resources(error):
+        if isinstance(error, OSError) and error.errno in _BAD_PATH | _NOT_PERMITTED:
+            status = BAD_INPUT
+            note(f"Error: {error}. Check the path and its permissions.")
+        elif is_lack_of_resources(error):
             note(f"Error: the machine ran out of memory or disk space ({first_line(error) or type(error).__name__}).")
         else:
             note(f"{traceback.format_exc()}Error: Morrow failed unexpectedly, and gave no result.")

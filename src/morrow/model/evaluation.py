@@ -1,6 +1,6 @@
 """Scores a model on labelled rows, alone or as a release gate against an older one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,16 +34,17 @@ def evaluate(
     if not tolerance >= 0:
         raise InputError(f"--tolerance is {tolerance}. Give zero or more points.")
     model, settings = models[0], _settings(models, options)
-    every = _read(data, model, settings)
-    rows, texts = annotated(every, settings), [_own_texts(data, each, every, settings) for each in models]
-    rows, seen = unseen_rows(rows, models, [own(rows) for own in texts], all_periods)
+    columns = model.manifest["columns"]
+    rows = with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
+    rows = annotated(rows, settings)
+    rows, seen = unseen_rows(rows, models, [_own_texts(data, each, rows, settings) for each in models], all_periods)
     notes(rows.notes)
 
     metric = chosen_metric(settings.metric, rows)
     names, same_texts = [metric, *metric_names(rows)], settings.text_col or rows.has_spans
     guesses = [
-        _guesses(each, rows if same_texts else replace(rows, texts=own(rows)), settings)
-        for each, own in zip(models, texts, strict=True)
+        _guesses(each, rows if same_texts else replace(rows, texts=_own_texts(data, each, rows, settings)), settings)
+        for each in models
     ]
     new, *old = outcomes = [each.beside(rows) for each in guesses]
     if any(METRICS[metric].score(each) is None for each in outcomes):
@@ -72,7 +73,7 @@ def evaluate(
         result |= {**_gate(new, old[0], rows, metric, tolerance, settings.seed), "against": against[0]}
     result["verdict"] = result["verdict"][0].upper() + result["verdict"][1:] + _on_abstaining(results)
     if all_periods and not old:
-        result["verdict"] += " This includes any rows from periods used in training, so it is no guide to new rows."
+        result["verdict"] += " As asked, this includes any rows and periods used in training."
     elif seen:
         result["verdict"] += " No model learned these rows, but one trained on other rows of the same periods."
     return result
@@ -92,25 +93,15 @@ def _settings(models: Sequence[Model], options: dict[str, Any]) -> Settings:
     return replace(settings, label_map={**trained.get("label_map", {}), **load_label_map(settings.label_map)})
 
 
-def _read(data: Any, model: Model, settings: Settings) -> Corpus:
+def _own_texts(data: Any, model: Model, rows: Corpus, settings: Settings) -> np.ndarray:
+    """The rows' texts from the columns that a model was trained on, if the data has those."""
     columns = model.manifest["columns"]
-    return with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
-
-
-def _own_texts(data: Any, model: Model, every: Corpus, settings: Settings) -> Callable[[Corpus], np.ndarray]:
-    """A function that gives some rows' texts from the columns that a model was trained on, if the data has those."""
-    wanted, texts = model.manifest["columns"].get("text", []), every.texts
-    if (
-        wanted
-        and wanted != every.columns.get("text")
-        and set(wanted) <= set(every.header)
-        and not isinstance(data, Corpus)
-    ):
-        options = replace(settings, text_col=tuple(wanted))
-        texts = to_corpus(
-            open_table(data, options, {}), options, ["text"], {}, "markup" in model.manifest["columns"]
-        ).texts
-    return lambda rows: texts[np.searchsorted(every.rows, rows.rows)] if texts is not every.texts else rows.texts
+    wanted = columns.get("text", [])
+    if isinstance(data, Corpus) or wanted in ([], rows.columns.get("text")) or not set(wanted) <= set(rows.header):
+        return rows.texts
+    settings = replace(settings, text_col=tuple(wanted))
+    own = to_corpus(open_table(data, settings, {}), settings, ["text"], {}, "markup" in columns)
+    return own.texts[np.searchsorted(own.rows, rows.rows)]
 
 
 def _names(model: Model, rows: Corpus) -> dict[str, str]:
