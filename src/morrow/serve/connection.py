@@ -27,7 +27,7 @@ class Connection(HttpToolsProtocol):
         self._stop_timer()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._held += len(data)
         super().data_received(data)
         if self._held > MAX_HEADERS:
