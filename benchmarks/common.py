@@ -1,6 +1,7 @@
 """What the benchmarks share: their arguments, stored results, and Markdown tables."""
 
 import argparse
+import gc
 import json
 import subprocess
 import sys
@@ -50,6 +51,7 @@ def process(*words):
 
 
 def seconds(work, repeats=1):
+    gc.collect()  # or the garbage of earlier work may be collected during this
     started = time.perf_counter()
     for _ in range(repeats):
         work()
