@@ -182,7 +182,7 @@ class Backtester:
         """Return the strategies that `auto` compares, and the folds. `blend` contains the others where it applies."""
         names = applicable(self.timeline.past(target), self.learner)
         names = [POOLED, BLEND] if BLEND in names else names
-        folds, seconds = self.earlier_folds(target), 60 * self.settings.budget
+        folds, seconds = self.earlier_folds(target), 60 * (10 if self.settings.budget is None else self.settings.budget)
         return affordable(names, folds, target, self._cost, seconds) if self.is_slow else (names, folds)
 
     def _choose(self, strategy: str, target: int) -> Choice:

@@ -10,7 +10,6 @@ import safetensors.numpy
 import tomli_w
 
 from morrow.checksums import Checksum, checksum
-from morrow.data.adjustment import LogitAdjustment
 from morrow.data.periods import Calendar
 from morrow.errors import InputError, first_line, is_out_of_resources, listing
 from morrow.features.encoder import Encoder
@@ -110,11 +109,17 @@ def _open(folder: Path, manifest: Manifest) -> Saved:
     try:
         tensors = safetensors.numpy.load(content.pop(TENSORS))
         learned = LearnedRows(**safetensors.numpy.load(content.pop(LEARNED))) if LEARNED in content else None
-        adjustment = LogitAdjustment(tensors.pop("level"), tensors.pop("season"))
         calendar = Calendar(manifest["calendar"]["kind"], tuple(manifest["calendar"]["names"]))
         network = kind.of(Encoder.of(session.opened(), tensors), tensors, manifest["slots"])
         task, margin = SingleLabel(manifest["labels"]), int8["margin"] if int8 else None
-        predictor = Predictor(network, task, adjustment, calendar, manifest["target_number"], margin)
+        predictor = Predictor(
+            network,
+            task,
+            calendar=calendar,
+            target=manifest["target_number"],
+            margin=margin,
+            **Predictor.parts_in(tensors),
+        )
         if predictor.int8:
             predictor.int8.session.opened()
     except Exception as error:  # each library raises its own exception types

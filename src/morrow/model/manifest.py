@@ -100,8 +100,7 @@ def model_id(manifest: Manifest) -> str:
 
 
 def tensor_files(predictor: Predictor, learned: LearnedRows | None) -> dict[str, bytes]:
-    network = predictor.network
-    files = {TENSORS: network.encoder.tensors | network.tensors | vars(predictor.adjustment)}
+    files = {TENSORS: predictor.tensors}
     files |= {LEARNED: learned._asdict()} if learned else {}
     return {
         file: safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from morrow.data.corpus import Corpus, objects
 from morrow.data.periods import Calendar
 from morrow.features.encoder import Encoder, Encoding
 from morrow.features.onnx_session import has_gpu
-from morrow.model.network import Network
+from morrow.model.network import Network, Tensors
 from morrow.model.scores import Predictions, Scores
 from morrow.progress import bar
 from morrow.tasks import SingleLabel
@@ -36,6 +36,15 @@ class Predictor:
     def of(cls, network: Network, labels: list[str], calendar: Calendar, target: int) -> "Predictor":
         """Return a predictor with no logit adjustment."""
         return cls(network, SingleLabel(labels), LogitAdjustment.none(calendar, len(labels)), calendar, target)
+
+    @property
+    def tensors(self) -> Tensors:
+        return self.network.encoder.tensors | self.network.tensors | vars(self.adjustment)
+
+    @staticmethod
+    def parts_in(tensors: Tensors) -> dict[str, Any]:
+        """Return the fields, other than the network, that a saved model keeps in its `tensors`."""
+        return {"adjustment": LogitAdjustment(tensors["level"], tensors["season"])}
 
     @property
     def labels(self) -> list[str]:

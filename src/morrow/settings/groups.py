@@ -53,8 +53,12 @@ class BacktestSettings(FoldSettings):
         (), "Strategies to compare with pooled (plain training), such as decay,auto.", "A,B"
     )
     staleness: Literal["auto", "full", "off"] = setting("auto", "How fully to measure the cost of a model's age.")
-    budget: float = setting(
-        10.0, "The time that auto may spend on fine-tuning, by a laptop's CPU.", "MINUTES", low=0, high=1e6
+    budget: float | None = setting(
+        None,
+        "The time that auto may spend on fine-tuning, by a laptop's CPU. Default: 10 or more.",
+        "MINUTES",
+        low=0,
+        high=1e6,
     )
     ray: str | None = setting(None, "Spread the work over this Ray cluster.", "ADDRESS")
 
@@ -70,6 +74,7 @@ class LearnerSettings(EncoderSettings, SeedSettings):
 
 
 class FinetuneSettings(LearnerSettings):
+    from_scratch: bool = setting(False, "Fine-tune each model from the pretrained encoder, not from the last period's.")
     validation: Literal["all", "recent"] = setting("all", "Which held-out rows choose the best epoch.")
     patience: int = setting(3, "Epochs without a gain before training stops; 0 never stops early.", low=0, high=1e6)
     recent_epochs: int = setting(3, "The epochs that finetune-recent and replay add.", low=1, high=1000)
