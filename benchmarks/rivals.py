@@ -92,5 +92,5 @@ def fasttext(rows, month):
 def finetuned(rows, month, epochs):
     """Morrow's own fine-tuned `pooled` model."""
     past = rows[rows.month < month][["text", "label", "time"]]
-    model = morrow.train(past, learner="finetune", strategy="pooled", epochs=epochs)
+    model = morrow.train(past, learner="finetune", strategy="pooled", epochs=epochs, from_scratch=True)
     return [each["label"] for each in model.predict(rows.text[rows.month == month].tolist())]

@@ -47,9 +47,9 @@ def run(data, settings):
     metric, scores = "semer" if corpus.label_names else "span-f1", {rule: [None] * len(METHODS) for rule in RULES}
     for name in dict.fromkeys(["pooled", "finetune-recent", *METHODS]):  # the second continues from the first
         strategy = STRATEGIES[name]
-        dataset = learner.trainer.dataset(situation, strategy.plan(situation))
+        runs = learner.planner.runs(situation, strategy.plan(situation))
         for rule in RULES:  # the trainer keeps each rule's best epoch, so the second rule needs no further run
-            found = FinetunedModel(learner.trainer.fit(dataset, rule, workspace), strategy).scores(rows, target)
+            found = FinetunedModel(learner.trainer.from_scratch(runs, rule, workspace), strategy).scores(rows, target)
             outcomes = found.weighted(np.ones(1)).predictions.outcomes(rows)
             scores[rule][METHODS.index(name)] = METRICS[metric].score(outcomes)
     shutil.rmtree(workspace.folder, ignore_errors=True)
@@ -80,7 +80,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.sets:
         data = morrow.simulate() if name == "simulated" else args.data / f"{name}.jsonl.gz"
-        settings = Settings(encoder=args.encoder, epochs=args.epochs)
+        settings = Settings(encoder=args.encoder, epochs=args.epochs, from_scratch=True)
         key = f"strategies-{name}-{args.encoder}-{args.epochs}"
         runs = [partial(run, data, replace(settings, seed=seed)) for seed in range(args.seeds)]
         show(name, [stored(f"{key}-{seed}", work) for seed, work in enumerate(runs)])

@@ -14,7 +14,7 @@ from morrow.checksums import checksum, digest
 from morrow.errors import InputError, quote
 from morrow.files import is_held
 
-KINDS = ("encoders", "embeddings", "fingerprints", "runs", "parcels")
+KINDS = ("encoders", "embeddings", "fingerprints", "runs", "chains", "scores", "parcels")
 DEFAULT_CAP_GB = 20.0
 
 _leases: dict[Path, Any] = {}  # this process's lock on each cache that it uses

@@ -71,8 +71,15 @@ def test_a_fine_tuned_model_as_heads_over_its_encoder_predicts_the_same(models):
     ]
 
 
-@pytest.mark.parametrize("method", [*METHODS, "auto"])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    ("learner", "method"),
+    [
+        (learner, method)
+        for learner in LEARNERS
+        for method in [*METHODS, "auto"]
+        if (learner, method) != ("frozen", "continue")
+    ],
+)
 def test_a_method_takes_new_labels_and_forgets_no_old_one(learner, method, models, tmp_path):
     old = models[learner]
     morrow.adapt(old, [*NEW, *({"text": text} for text in BOOKINGS)], HISTORY, method=method, out=tmp_path, **ADDING)
@@ -82,7 +89,7 @@ def test_a_method_takes_new_labels_and_forgets_no_old_one(learner, method, model
     assert new.manifest["adaptation"]["from"] == old.id and (new.id == old.id) == (method == "keep")
     found = scores(new)
     assert found["accuracy"] > 0.2 and found["span-f1"] > 0.1
-    if method in ("refit", "class-shift", "auto"):
+    if method in ("refit", "class-shift", "continue", "auto"):
         assert found["semer"] < scores(old)["semer"] + 0.05
         predicted = new.predict(BOOKINGS[2])
         assert predicted["label"] == "BookTable" and "venue" in [span["label"] for span in predicted["spans"]]
@@ -142,7 +149,7 @@ def test_hidden_labels_and_the_scored_half_change_no_prediction(encoder):
             lambda *given: shown.update((new := draw(*given)).rows[new.annotated]) or new,
         )
         morrow.backtest(ROWS, shots=2, draws=1, methods="keep", **options)
-    assert set(before.index.levels[0]) == {*METHODS, "auto"} and not shown & set(before.index.levels[1])
+    assert set(before.index.levels[0]) == {*METHODS, "auto"} - {"continue"} and not shown & set(before.index.levels[1])
     np.testing.assert_allclose(predictions(alone - shown), before, atol=1e-6)
     assert np.abs(predictions(alone & shown) - before)["refit"].max() > 0.01
 

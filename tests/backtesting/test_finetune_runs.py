@@ -1,4 +1,4 @@
-"""What fine-tuning costs: the budget, shared runs, early stopping and resuming."""
+"""What fine-tuning from scratch costs: the budget, shared runs, early stopping and resuming."""
 
 import pandas as pd
 import pytest
@@ -7,7 +7,6 @@ import torch
 import morrow
 from morrow.backtesting.candidates import affordable
 from morrow.backtesting.timeline import Fold
-from morrow.learners.base import Cost
 from morrow.learners.finetune import trainer, training
 from morrow.learners.finetune.stepper import Stepper
 from morrow.settings import Settings
@@ -18,8 +17,9 @@ ROWS = morrow.simulate(months=4, rows_per_month=60)
 
 
 @pytest.fixture
-def runs(monkeypatch):
-    """The plan of each run that was trained."""
+def runs(monkeypatch, tmp_path):
+    """The plan of each run that was trained, starting from an empty cache."""
+    monkeypatch.setenv("MORROW_CACHE", str(tmp_path))
     plans, train = [], trainer.train
     monkeypatch.setattr(
         trainer, "train", lambda torch_model, *rest: plans.append(torch_model.dataset.plan) or train(torch_model, *rest)
@@ -38,13 +38,13 @@ def runs(monkeypatch):
 )
 def test_the_budget_buys_strategies_first_and_then_folds(seconds, names, folds):
     def cost(name, period):
-        return Cost(1, 10) if name == "replay" else Cost(10, 0)
+        return {f"{name} {period}": 10} if name != "replay" else {f"pooled {period}": 10, f"replay {period}": 1}
 
     assert affordable(["pooled", "decay", "replay"], [1, 2], 3, cost, seconds) == (names, folds)
 
 
 def test_with_no_budget_auto_trains_pooled_and_says_so(encoder, runs, capsys):
-    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, budget=0))
+    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, budget=0, from_scratch=True))
     target = int(backtester.timeline.corpus.periods[-1]) + 1
     backtester.prepare(["auto"], [target], scored=False)
     choice = backtester.choose("auto", target)
@@ -61,7 +61,7 @@ def test_early_periods_may_lack_labels_or_spans(blank, encoder):
 
 
 def test_one_run_serves_the_strategies_that_start_from_it(encoder, runs):
-    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, recent_epochs=1))
+    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, recent_epochs=1, from_scratch=True))
     backtester.prepare(["replay", "label-forecast", "finetune-recent"], backtester.timeline.folds()[-1:], scored=True)
     backtester.finish()
     assert [plan.second_pass and plan.second_pass.older_share for plan in runs] == [None, 0, 0.5]
@@ -93,32 +93,32 @@ def test_a_killed_backtest_resumes_to_the_same_result_and_cleans_up(encoder, mon
 
     def backtest(device="cpu"):
         steps.clear()
-        return morrow.backtest(ROWS, encoder=encoder, epochs=3, folds=2, strategies="month-task", device=device)
+        options = {"encoder": encoder, "epochs": 3, "folds": 2, "from_scratch": True, "device": device}
+        return morrow.backtest(ROWS, strategies="month-task", **options)
 
     monkeypatch.setattr(Stepper, "step", counted)
     whole, total = backtest(), len(steps)
     kill_at = total - 3
+    morrow.store.clear()
     with pytest.raises(KeyboardInterrupt):
         backtest()
-    assert list(tmp_path.glob("runs/*/*.pt")) and len(list(tmp_path.glob("runs/*/*.npz"))) == 3
+    assert list(tmp_path.glob("runs/*/*.pt")) and len(list(tmp_path.glob("scores/*.npz"))) == 4
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     pd.testing.assert_frame_equal(backtest("auto").predictions, whole.predictions)
-    assert len(steps) == 4  # the last epoch of the last run, which is on the oldest fold
+    assert len(steps) == trainer.PACE_STEPS + 4  # the last epoch of the last run, which is on the oldest fold
     assert not list(tmp_path.glob("runs/*"))
 
 
-def test_a_damaged_result_of_a_stopped_run_is_computed_again(encoder, runs, monkeypatch, tmp_path):
-    monkeypatch.setenv("MORROW_CACHE", str(tmp_path))
-
+def test_a_damaged_result_of_a_stopped_run_is_computed_again(encoder, runs, tmp_path):
     def predictions():
         runs.clear()
-        backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, folds=3))
+        backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, folds=3, from_scratch=True))
         backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
         return [[list(column) for column in backtester.predictions("pooled", Fold(fold))] for fold in folds]
 
     whole = predictions()
     assert predictions() == whole and not runs
-    altered, cut, _ = tmp_path.glob("runs/*/*.npz")
+    altered, cut, _ = tmp_path.glob("scores/*.npz")
     content = bytearray(altered.read_bytes())
     content[len(content) // 2] ^= 1
     altered.write_bytes(content)

@@ -4,6 +4,7 @@ from morrow.adaptation.base import Method
 from morrow.adaptation.centroid import Centroid
 from morrow.adaptation.class_shift import ClassShift
 from morrow.adaptation.combined import Combined
+from morrow.adaptation.continued import Continued
 from morrow.adaptation.keep import Keep
 from morrow.adaptation.label_shift import LabelShift
 from morrow.adaptation.refit import Refit
@@ -12,14 +13,15 @@ from morrow.data.corpus import Corpus
 from morrow.errors import InputError, listing, quote
 
 _ALIGNMENTS = (Unsupervised, Subspace, UnboundedUnsupervised, Unbounded, Clustered)
-_LISTED = (Keep, Refit, Centroid, LabelShift, *_ALIGNMENTS, ClassShift, Combined)
+_LISTED = (Keep, Refit, Centroid, LabelShift, *_ALIGNMENTS, ClassShift, Combined, Continued)
 METHODS: dict[str, Method] = {kind.name: kind() for kind in _LISTED}
-KEEP, REFIT, COMBINED, AUTO = Keep.name, Refit.name, Combined.name, "auto"
+KEEP, REFIT, COMBINED, CONTINUE, AUTO = Keep.name, Refit.name, Combined.name, Continued.name, "auto"
 
 
-def usable_methods(history: Corpus, has_new_labels: bool) -> list[str]:
+def usable_methods(history: Corpus, has_new_labels: bool, can_continue: bool = False) -> list[str]:
     """Return the methods that are worth comparing. Stacking applies to labels, so it is of no use for spans alone."""
     methods = [each for each in METHODS.values() if has_new_labels or not each.needs_labels]
+    methods = [each for each in methods if not each.trains_encoder or (can_continue and has_new_labels)]
     return [each.name for each in methods if history.label_names or not each.is_stacked]
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 from morrow.features.precomputed import Features
+from morrow.learners.base import Update
 from morrow.learners.frozen.learner import FrozenLearner
 from morrow.learners.stacking import BaseScores
+from morrow.model.network import FrozenNetwork
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Scores
 from morrow.settings.groups import AdaptSettings
@@ -33,16 +35,28 @@ class Recipe(NamedTuple):
         return cls(strategy if FrozenLearner.supports(STRATEGIES[strategy]) else POOLED, stacking_weights or ())
 
 
+class Tuning(NamedTuple):
+    """What a repair knows about an old model whose encoder was fine-tuned."""
+
+    update: Update | None  # None if its training cannot be continued
+    unlearned: np.ndarray  # a mask of the history's rows that came after its training
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
-    old: Predictor  # its network is a `FrozenNetwork` over the same encoder as `features`
+    old: Predictor  # a `FrozenNetwork` over the encoder of `features`, unless it is only to be kept or continued
     recipe: Recipe
-    features: Features
+    get_features: Callable[[], Features]  # embeds every row, so it is called only if a method needs that
     history: Corpus  # oldest period first
     new: Corpus  # a row that has neither a label nor spans is unlabelled
     target: int
     settings: AdaptSettings
+    tuning: Tuning | None = None
     _cache: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def features(self) -> Features:
+        return self.get_features()
 
     @cached_property
     def labelled(self) -> Corpus:
@@ -70,8 +84,11 @@ class Case:
             self._cache[work] = work(self)
         return self._cache[work]
 
+    def scores(self, predictor: Predictor, rows: Corpus, spans: bool = True) -> Scores:
+        return predictor.scores(rows, self.features if isinstance(predictor.network, FrozenNetwork) else None, spans)
+
     def label_scores(self, predictor: Predictor, rows: Corpus) -> Scores:
-        return predictor.scores(rows, self.features, spans=False)
+        return self.scores(predictor, rows, spans=False)
 
     def probabilities(self, predictor: Predictor) -> np.ndarray:
         """Return the label probabilities of the rows in `sample`."""
@@ -84,6 +101,7 @@ class Method:
     name: ClassVar[str]
     needs_labels: ClassVar[bool] = False
     learns_labels: ClassVar[bool] = True  # whether it trains on labelled rows, and so can add a label to the model
+    trains_encoder: ClassVar[bool] = False  # whether it needs a fine-tuned model, rather than fitting heads
     is_stacked: ClassVar[bool] = False  # whether it has stacking weights for `calibrated` to fit
 
     def repair(self, case: Case) -> Predictor:
@@ -91,7 +109,7 @@ class Method:
         raise NotImplementedError
 
     def scores(self, case: Case, rows: Corpus) -> BaseScores:
-        return BaseScores.of(self.repair(case).scores(rows, case.features))
+        return BaseScores.of(case.scores(self.repair(case), rows))
 
     def calibrated(
         self, folds: Sequence[tuple[Corpus, BaseScores]], metric: str

@@ -1,4 +1,4 @@
-"""Keeps the old model's labels and slots that a repair would lose because no labelled row has them."""
+"""Keeps what new heads would lose: labels and slots that no labelled row has, and a trained CRF's transitions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from morrow.adaptation.points import latest
 from morrow.data.corpus import codes
 from morrow.model.predictor import Predictor
 from morrow.tasks import SingleLabel, Spans
+from morrow.tasks.crf import CrfParameters
 
 
 def carried_over(case: Case, repaired: Predictor) -> Predictor:
@@ -30,7 +31,18 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
         scores = [head.vector_logits(words) for head in (old.word_head, new.word_head)]
         from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores)
         new = replace(new, word_head=new.word_head.mixed(from_new).plus(old.word_head.mixed(from_old)), spans=spans)
+        new = with_old_transitions(case.old, replace(repaired, network=new)).network.as_frozen() if case.tuning else new
     return replace(repaired, network=new, task=SingleLabel(labels), adjustment=adjustment)
+
+
+def with_old_transitions(old: Predictor, repaired: Predictor) -> Predictor:
+    """Return the repaired model with the CRF scores that the old one learned, for the tags that both have."""
+    before, after = old.network.spans, repaired.network.spans
+    indices = codes(after.tags, before.tags)  # -1, for a new tag, picks the zero that is padded on
+    start, transitions, end = (np.pad(each, (0, 1)) for each in before.crf)
+    learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
+    crf = CrfParameters(*map(np.add, Spans(after.slots).crf, learned))
+    return replace(repaired, network=replace(repaired.network, spans=Spans(after.slots, crf)))
 
 
 def _merge_matrices(

@@ -8,26 +8,28 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from morrow.backtesting.candidates import SHARING, affordable, applicable
+from morrow.backtesting.candidates import BRANCHES, SHARING, affordable, applicable, budget_seconds, contenders
 from morrow.backtesting.runner import Job, Runner
+from morrow.backtesting.saved_scores import SavedScores
 from morrow.backtesting.selection import ValidationResults
 from morrow.backtesting.strategy_selection import Choice, choose_strategy
 from morrow.backtesting.timeline import Fold, Timeline
+from morrow.backtesting.workload import Workload, by_fold
 from morrow.checksums import digest
-from morrow.data.corpus import Corpus
+from morrow.errors import count
 from morrow.executor import executor
 from morrow.features.precomputed import Features
 from morrow.features.prepared import pretrained_encoder
-from morrow.features.source import fingerprint, locate
-from morrow.learners.base import Cost, Fitted, Learner, Workspace
+from morrow.learners.base import Fitted, Learner, Workspace
 from morrow.learners.calibration import Calibration
+from morrow.learners.keys import rows_key, settings_key
 from morrow.learners.stacking import BaseScores
 from morrow.model.scores import Predictions
-from morrow.progress import bar, duration, note
+from morrow.progress import bar, note
 from morrow.settings import Settings
-from morrow.strategies import AUTO, BLEND, POOLED, STRATEGIES
+from morrow.settings.groups import FinetuneSettings, FoldSettings
+from morrow.strategies import AUTO, POOLED, STRATEGIES
 
-RESUMABLE = ("device", "abstain", "target_precision", "exact", "no_text")  # these may change when a run resumes
 THRESHOLD_FOLDS, THRESHOLD_ROWS = 3, 500  # slow fits are added for a precision target until either is reached
 
 
@@ -36,14 +38,15 @@ class Backtester:
         self.timeline, self.learner, self.settings = timeline, learner, settings
         self.shared_seconds = 0.0  # the work that serves every strategy
         self.earlier_folds, self.choose = cache(timeline.earlier_folds), cache(self._choose)
-        self.comparison, self._cost = cache(self._comparison), cache(self._planned)
-        self._calibration = cache(self._calibrate)
-        self._executor = executor(settings.ray)
-        # Quick fits are run on every earlier fold. Slow ones keep within the budget, and can resume.
-        self.is_slow = self._cost(POOLED, int(timeline.corpus.periods[-1]) + 1 + settings.gap).total > 0
-        self.workspace = Workspace(self._key() if self.is_slow else "")
+        self.comparison, self._calibration = cache(self._comparison), cache(self._calibrate)
+        self._executor, self._workload = executor(settings.ray), Workload(timeline, learner)
+        self.is_slow, self.workspace = self._workload.is_slow, Workspace()
         experiment = partial(_fit_and_score, timeline, learner)
-        self.runner = Runner(experiment, self._executor, self.workspace if self.is_slow else None)
+        self.runner = Runner(experiment, self._executor)
+        if self.is_slow:
+            key = digest([learner.name, settings_key(settings, FinetuneSettings, FoldSettings)])
+            self.workspace = Workspace(digest([key, *map(rows_key, filter(None, (timeline.corpus, learner.dev)))]))
+            self.runner = Runner(experiment, self._executor, self.workspace, SavedScores(timeline, key))
 
     @cached_property
     def features(self) -> Features:
@@ -52,7 +55,8 @@ class Backtester:
 
     def default_strategies(self, folds: Sequence[int]) -> list[str]:
         """Return what a backtest scores beside `auto`: those that it compares, and any that cost little."""
-        wanted = {*SHARING, *(name for fold in folds for name in self.comparison(fold)[0])}
+        cheap = BRANCHES if self.learner.is_chained else SHARING
+        wanted = {*cheap, *(name for fold in folds for name in self.comparison(fold)[0])}
         return [name for name in applicable(self.timeline.corpus, self.learner) if name in wanted or not self.is_slow]
 
     def prepare(
@@ -72,33 +76,15 @@ class Backtester:
         self.shared_seconds += time.perf_counter() - started
         jobs = list(self._plan(strategies, targets, scored, later))
         if self.is_slow:
-            finalists = [] if scored else self.comparison(targets[0])[0] if AUTO in strategies else strategies
-            final = max((self._cost(name, targets[0]).total for name in finalists), default=0)
-            work = sum(job.work for job in jobs) + final
-            note(f"Fine-tuning takes about {duration(work)} on a laptop's CPU, or less if it stops early.")
-            if self.workspace.folder.exists():
-                note("Resuming an earlier run.")
+            self._announce(strategies, targets, scored, jobs)
         self.run("Backtesting", jobs)
         if scored and AUTO in strategies:  # auto can choose only now, and its choice may not have been fitted yet
             chosen = {target: self.choose(AUTO, target).strategy for target in {*targets, *later}}
-            jobs = [self.job(name, Fold(target), later.get(target, ())) for target, name in chosen.items()]
+            jobs = [Job(name, Fold(target), later=tuple(later.get(target, ()))) for target, name in chosen.items()]
             self.run("Scoring auto's choices", jobs)
 
-    def job(self, strategy: str, fold: Fold, later: Sequence[int] = (), spans: bool = True) -> Job:
-        work = self._cost(strategy, fold.period).own if self.is_slow else len(self.timeline.sides(fold)[0])
-        return Job(strategy, fold, work, tuple(later), spans)
-
     def run(self, title: str, jobs: Iterable[Job]) -> None:
-        """Run the largest fold first. In a fold, `pooled` comes first and then the fits that continue from it."""
-
-        def order(job: Job) -> tuple:
-            continues = self.is_slow and self._cost(job.candidate, job.fold.period).shared
-            return -job.fold.period, job.candidate != POOLED, not continues, job.candidate
-
-        groups = defaultdict(list)
-        for job in sorted(jobs, key=order):
-            groups[job.fold].append(job)
-        self.runner.run(title, groups.values(), self.learner.parallel_fits)
+        self.runner.run(title, by_fold(self._workload.priced(self._missing(jobs))), self.learner.parallel_fits)
 
     def predictions(self, strategy: str, fold: Fold, later: int | None = None) -> Predictions:
         """Return the predictions for the fold's rows, or for the later period that has the index `later` in its job."""
@@ -108,7 +94,8 @@ class Backtester:
     def fit(self, strategy: str, target: int) -> tuple[Fitted, np.ndarray]:
         """Return the strategy's model for the target, and its calibration weights."""
         weights = self._calibration(strategy, target).weights
-        with bar(f"Training {strategy}", self._cost(strategy, target).total) as advance:
+        (job,) = self._workload.priced([Job(strategy, Fold(target))])
+        with bar(f"Training {strategy}", job.work * self.is_slow) as advance:
             workspace = self.workspace._replace(advance=advance)
             return next(self.learner.fit(self.timeline.situation(target), [STRATEGIES[strategy]], workspace)), weights
 
@@ -137,10 +124,9 @@ class Backtester:
                 folds = sorted({*folds, fold})
         split = None if folds else timeline.split_by_time(target)
         needed = [split] if split else map(Fold, folds)
-        jobs = [self.job(strategy, fold) for fold in needed if (strategy, fold) not in self.runner.results]
-        if self.is_slow and jobs:  # these also pay for any pooled fit that they continue from
-            jobs = [job._replace(work=self._cost(strategy, job.fold.period).total) for job in jobs]
-            note(f"Testing the threshold forward in time takes about {duration(sum(job.work for job in jobs))} more.")
+        jobs = self._missing(Job(strategy, fold) for fold in needed)
+        if self.is_slow and jobs:
+            note(f"Testing the threshold forward in time takes {self._workload.estimate(jobs)}.")
         self.run("Testing forward in time", jobs)
         if not split:
             return self.validation(strategy, target, folds)
@@ -151,13 +137,33 @@ class Backtester:
         """Return the training time so far that these strategies would have needed on their own."""
         results = {key: result for key, result in self.runner.results.items() if not key[1].name}
         own = {(name, fold) for name, fold in results if name in strategies}
-        shared = {(POOLED, fold) for name, fold in own if not self.is_slow or self._cost(name, fold.period).shared}
+        shared = {(POOLED, fold) for name, fold in own if self._workload.builds_on_pooled(name, fold)}
         return sum(results[key].seconds for key in own | shared if key in results)
 
     def finish(self) -> None:
         """Delete what was kept so that a stopped run could resume."""
         if self.is_slow:
             shutil.rmtree(self.workspace.folder, ignore_errors=True)
+        self.learner.finish()
+
+    def _missing(self, jobs: Iterable[Job]) -> list[Job]:
+        return [job for job in jobs if not self.runner.has_result(job)]
+
+    def _announce(self, strategies: Sequence[str], targets: Sequence[int], scored: bool, jobs: list[Job]) -> None:
+        """Say what slow work is about to be done, and how long it will take."""
+        names, folds = (strategies, targets) if scored else self.comparison(targets[0])
+        calendar, missing = self.timeline.corpus.calendar, self._missing(jobs)
+        if folds and len(names) > 1 and (scored or AUTO in strategies):
+            span = " to ".join(dict.fromkeys(map(calendar.name, (folds[0], folds[-1]))))
+            note(f"Comparing {', '.join(names[:-1])} and {names[-1]} on {count(len(folds), calendar.unit)}, {span}.")
+        if self.workspace.folder.exists():
+            note("Resuming an earlier run.")
+        if len(missing) < len(jobs):
+            note(f"The scores of {len(jobs) - len(missing)} of {count(len(jobs), 'model')} are in the cache.")
+        if not scored:
+            missing.append(Job(POOLED if AUTO in strategies else strategies[0], Fold(targets[0])))
+        if missing:
+            note(f"Fine-tuning takes {self._workload.estimate(missing)}.")
 
     def _plan(
         self, strategies: Sequence[str], targets: Sequence[int], scored: bool, later: Mapping[int, Sequence[int]]
@@ -169,21 +175,28 @@ class Backtester:
             featured[target], folds = self.comparison(target) if AUTO in strategies else ([POOLED], [])
             names = {POOLED, *(strategies if target in targets else ())} - {AUTO}
             if self.is_slow:
-                wanted = {(name, fold): True for name in featured[target] for fold in folds}
+                tested = {*featured[target]}
+                if self.learner.is_chained:  # every strategy is calibrated on earlier folds
+                    tested, folds = tested | names, self.comparison(target)[1]
+                wanted = {(name, fold): True for name in tested for fold in folds}
             else:  # the named strategies need earlier folds too, but only to calibrate their labels
                 names, folds = {*names, *featured[target]}, self.earlier_folds(target)
                 wanted = {(name, fold): name in featured[target] or not scored for name in names for fold in folds}
             for key, spans in (wanted | {(name, target): True for name in names if scored}).items():
                 needs_spans[key] |= spans
         for (name, period), spans in needs_spans.items():
-            yield self.job(name, Fold(period), later.get(period, ()) if name in featured.get(period, ()) else (), spans)
+            # A slow model other than pooled is scored on later periods only once auto has chosen it.
+            goes_stale = name == POOLED or (not self.is_slow and name in featured.get(period, ()))
+            yield Job(name, Fold(period), later=tuple(later.get(period, ())) if goes_stale else (), spans=spans)
 
     def _comparison(self, target: int) -> tuple[list[str], list[int]]:
-        """Return the strategies that `auto` compares, and the folds. `blend` contains the others where it applies."""
-        names = applicable(self.timeline.past(target), self.learner)
-        names = [POOLED, BLEND] if BLEND in names else names
-        folds, seconds = self.earlier_folds(target), 60 * (10 if self.settings.budget is None else self.settings.budget)
-        return affordable(names, folds, target, self._cost, seconds) if self.is_slow else (names, folds)
+        """Return the strategies that `auto` compares, and the folds."""
+        names, folds = contenders(self.timeline.past(target), self.learner), self.earlier_folds(target)
+        if not self.is_slow:
+            return names, folds
+        cost = self._workload.cost
+        seconds = budget_seconds(self.settings.budget, cost(POOLED, target), self.learner)
+        return affordable(names, folds, target, cost, seconds)
 
     def _choose(self, strategy: str, target: int) -> Choice:
         """Resolve `auto` from earlier folds. Any other name stands for itself."""
@@ -203,15 +216,6 @@ class Backtester:
         held_out = [self._scores(strategy, Fold(fold)).held_out(self.timeline.rows(fold)) for fold in folds]
         return self.learner.calibrate(self.timeline.situation(target), STRATEGIES[strategy], held_out)
 
-    def _planned(self, strategy: str, period: int) -> Cost:
-        return self.learner.cost(self.timeline.situation(period), STRATEGIES[strategy])
-
-    def _key(self) -> str:
-        parts = filter(None, (self.timeline.corpus, self.learner.dev))
-        content = [column.tolist() for rows in parts for column in (rows.texts, rows.labels, rows.spans, rows.periods)]
-        settings = self.settings.to_dict() | dict.fromkeys(RESUMABLE)
-        return digest([content, settings, fingerprint(locate(self.settings.encoder))])
-
 
 def _fit_and_score(
     timeline: Timeline, learner: Learner, jobs: Sequence[Job], workspace: Workspace
@@ -219,9 +223,8 @@ def _fit_and_score(
     """The learner gets the fold's past, and its models get the rows to score without their labels."""
     fold: Fold = jobs[0].fold
     models = learner.fit(timeline.situation(fold), [STRATEGIES[job.candidate] for job in jobs], workspace)
-    parts: dict[int, Corpus] = {period: timeline.sample(period) for period in {at for job in jobs for at in job.later}}
-    parts[fold.period] = timeline.corpus.take(timeline.sides(fold)[1])
-    parts = {period: rows.with_labels_on(np.zeros(len(rows), bool)) for period, rows in parts.items()}
+    later = list({period for job in jobs for period in job.later})
+    parts = dict(zip((fold.period, *later), timeline.to_score(fold, later), strict=True))
     for job in jobs:
         model = next(models)
         yield [model.scores(parts[period], period, job.spans) for period in (fold.period, *job.later)]

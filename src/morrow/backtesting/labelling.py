@@ -8,6 +8,8 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 
+PARTS, MIN_LABELLED = 3, 10  # the folds of a cross-validation, and the distinct labelled texts that it needs
+
 
 class Quota(NamedTuple):
     """A labelling budget: `total` rows in all, and `each` rows per label (or per slot, if there are no labels)."""
@@ -36,3 +38,11 @@ def few_labelled(pool: Corpus, quota: Quota, seed: Sequence[int]) -> Corpus:
             shown[row] = True
             seen.update(names)
     return pool.with_labels_on(shown)
+
+
+def cross_validation_parts(new: Corpus, min_texts: float = 0) -> list[np.ndarray]:
+    """Return masks that split the labelled rows, with copies of a text together, or none if there are too few."""
+    texts, groups = np.unique(new.text_groups[new.annotated], return_inverse=True)
+    parts = np.full(len(new), -1)
+    parts[new.annotated] = groups % PARTS
+    return [parts == part for part in range(PARTS)] if len(texts) >= max(MIN_LABELLED, min_texts) else []

@@ -13,7 +13,7 @@ from morrow.adaptation.points import PointsMethod, latest
 from morrow.adaptation.refit import refitted
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.backtesting.runner import Job, Runner
-from morrow.backtesting.selection import ValidationResults, bootstrap_test, select
+from morrow.backtesting.selection import Gain, ValidationResults, bootstrap_test, select
 from morrow.backtesting.timeline import SIMILAR_SIZE, Timeline
 from morrow.data.corpus import Corpus
 from morrow.errors import count
@@ -22,7 +22,7 @@ from morrow.features.precomputed import Features
 from morrow.learners.base import Workspace
 from morrow.learners.stacking import BaseScores
 from morrow.metrics.intervals import paired_changes
-from morrow.metrics.scores import METRICS
+from morrow.metrics.scores import METRICS, Metric
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Scores
 from morrow.progress import bar
@@ -45,13 +45,28 @@ class Decision(NamedTuple):
     reason: str
     comparison: Sequence[dict[str, Any]] = ()
     validation: Sequence[tuple[Corpus, Scores]] = ()  # the method's scores on folds whose models resemble the real one
+    cross_validated: Sequence[tuple[Corpus, Scores]] | None = None  # its scores on the newly labelled rows, if known
 
     @classmethod
     def named(cls, method: str) -> "Decision":
         return cls(METHODS[method], f"Used {method}, as asked.")
 
     def apply(self, case: Case) -> Predictor:
-        return carried_over(case, self.method.repair(case))
+        method, repaired = self.method, self.method.repair(case)
+        return carried_over(case, repaired) if method.learns_labels and not method.trains_encoder else repaired
+
+
+def comparison_line(
+    name: str, results: ValidationResults, kept: ValidationResults, gain: Gain | None, metric: Metric
+) -> dict[str, Any]:
+    """Return what the manifest records about one method, given the results of `keep` on the same rows."""
+    return {
+        "method": name,
+        "stretches": len(results.folds),
+        "score": metric.score(results.outcomes),
+        "change": results.change_from(kept, metric)._asdict(),
+        "ahead": bool(gain and gain.significant),
+    }
 
 
 class MethodSelection:
@@ -94,13 +109,7 @@ class MethodSelection:
         best, gains = select(eligible, default, partial(bootstrap_test, metric))
         scores = {name: metric.score(each.outcomes) for name, each in results.items()}
         comparison = [
-            {
-                "method": name,
-                "stretches": len(tried[name]),
-                "score": scores[name],
-                "change": results[name].change_from(self._results(KEEP, tried[name]), metric)._asdict(),
-                "ahead": name in gains and gains[name].significant,
-            }
+            comparison_line(name, results[name], self._results(KEEP, tried[name]), gains.get(name), metric)
             for name in names
         ]
         given = f"up to {count(int(quota.total), 'label')}" if quota.total else "no labels"
@@ -140,7 +149,9 @@ class MethodSelection:
         fold, methods = jobs[0].fold, [METHODS[job.candidate] for job in jobs]
         old: Any = None if all(each.learns_labels for each in methods) else self._old(fold.first)
         new, rows = self._halves(fold)
-        case = Case(old, self._recipe, self._features, self._history(fold.first), new, fold.last, self._settings)
+        case = Case(
+            old, self._recipe, lambda: self._features, self._history(fold.first), new, fold.last, self._settings
+        )
         return ([method.scores(case, rows)] for method in methods)
 
     def _split(self, fold: RepairFold) -> tuple[Corpus, Corpus]:
@@ -175,4 +186,4 @@ class MethodSelection:
         period -= self._lag if len(self._history(period - self._lag)) >= self._settings.min_rows else 0
         history = self._history(period)
         no_model, no_rows = cast(Predictor, None), history.take(slice(0))
-        return refitted(Case(no_model, self._recipe, self._features, history, no_rows, period, self._settings))
+        return refitted(Case(no_model, self._recipe, lambda: self._features, history, no_rows, period, self._settings))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morrow.adaptation.base import Case
+from morrow.backtesting.labelling import cross_validation_parts
 from morrow.backtesting.method_selection import MAX_HISTORY, Decision
 from morrow.backtesting.selection import ValidationResults
 from morrow.backtesting.threshold import is_reachable, raised_until_met, rounded_down, threshold_for
@@ -19,8 +20,7 @@ from morrow.model.scores import Scores
 
 SCALES = 1.05 ** np.arange(-60, 30)  # the logit scales to try, from about 0.05 to 4
 PRIOR_SPREAD = 0.35  # the prior's standard deviation in log scale; its centre keeps the old model's mean confidence
-FOLDS = 3  # the number of cross-validation folds over the newly labelled rows
-MIN_LABELLED, MIN_SHARE = 10, 0.1  # cross-validation needs this many new labels, and this share of backtested rows
+MIN_SHARE = 0.1  # cross-validation is skipped if the new labels are a smaller share of the backtested rows
 ENOUGH_LABELLED = 200  # this many newly labelled rows can set a threshold without a backtest
 
 
@@ -32,7 +32,8 @@ class Recalibrated(NamedTuple):
 
 def recalibrate(case: Case, decision: Decision, predictor: Predictor, rescale: bool) -> Recalibrated:
     """Scale the logits so that confidence matches accuracy on rows that the repair did not learn from."""
-    validation = [*decision.validation, *_cross_validated(case, decision)]
+    known = decision.cross_validated
+    validation = [*decision.validation, *(_cross_validated(case, decision) if known is None else known)]
     scale = _scale(case, predictor, validation) if rescale else 1.0
     return Recalibrated(predictor.scaled(scale), _results(decision.validation, scale), _results(validation, scale))
 
@@ -68,20 +69,18 @@ def repaired_threshold(case: Case, calibrated: Recalibrated, precision: float, o
 def _cross_validated(case: Case, decision: Decision) -> list[tuple[Corpus, Scores]]:
     """Score each newly labelled row with a repair that saw neither its label nor those of its duplicates."""
     new, history = case.new.for_task("label"), case.history.for_task("label")
-    labelled, backtested = new.annotated, sum(len(rows) for rows, _ in decision.validation)
-    if len(np.unique(new.text_groups[labelled])) < max(MIN_LABELLED, MIN_SHARE * backtested):
+    parts = cross_validation_parts(new, MIN_SHARE * sum(len(rows) for rows, _ in decision.validation))
+    if not parts:
         return []
-    folds = np.full(len(new), -1)
-    folds[labelled] = np.unique(new.text_groups[labelled], return_inverse=True)[1] % FOLDS
     network = case.old.network.as_frozen()
     old = replace(case.old, network=FrozenNetwork(network.encoder, network.head))  # without its span head
     case = replace(case, old=old, history=history.take(history.annotated).latest(MAX_HISTORY))
 
-    def validate(_: None, fold: int) -> tuple[Corpus, Scores]:
-        predictor, rows = decision.apply(replace(case, new=new.with_labels_on(folds != fold))), new.take(folds == fold)
+    def validate(_: None, part: np.ndarray) -> tuple[Corpus, Scores]:
+        predictor, rows = decision.apply(replace(case, new=new.with_labels_on(~part))), new.take(part)
         return rows, case.label_scores(predictor, rows)
 
-    return list(Local().map(validate, None, range(FOLDS)))
+    return list(Local().map(validate, None, parts))
 
 
 def _scale(case: Case, predictor: Predictor, validation: Sequence[tuple[Corpus, Scores]]) -> float:

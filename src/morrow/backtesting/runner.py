@@ -1,20 +1,13 @@
 """The one loop that scores candidates (strategies or repair methods) on folds, and caches the scores."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from morrow.checksums import digest, is_intact_zip
 from morrow.executor import MAX_THREADS, Executor, Local
-from morrow.files import staged
 from morrow.learners.base import Workspace
 from morrow.learners.stacking import BaseScores
 from morrow.progress import bar
-from morrow.tasks import SingleLabel
 
 
 class Job(NamedTuple):
@@ -34,15 +27,23 @@ Experiment = Callable[[Sequence[Job], Workspace], Iterator[Sequence[BaseScores]]
 """Yields the scores of some jobs on one fold. It needs nothing from other folds, so it can run on any machine."""
 
 
+class Store(Protocol):
+    def load(self, job: Job) -> Result | None: ...
+
+    def save(self, job: Job, result: Result) -> None: ...
+
+
 class Runner:
-    def __init__(self, experiment: Experiment, executor: Executor, workspace: Workspace | None = None) -> None:
-        """A `workspace` marks the jobs as slow. Their results are saved in it, so that a stopped run can resume."""
-        self._experiment, self._executor, self._workspace = experiment, executor, workspace
+    def __init__(
+        self, experiment: Experiment, executor: Executor, workspace: Workspace | None = None, store: Store | None = None
+    ) -> None:
+        """A `workspace` marks the jobs as slow. `store` keeps their results beyond this run."""
+        self._experiment, self._executor, self._workspace, self._store = experiment, executor, workspace, store
         self.results: dict[tuple[str, Any], Result] = {}  # by candidate and fold
 
     def run(self, title: str, groups: Iterable[Sequence[Job]], parallel: int = MAX_THREADS) -> None:
         """Run the jobs that have no result yet. The jobs of a group share a fold, and run in order on one worker."""
-        todo = [jobs for group in groups if (jobs := [job for job in group if not self._has_result(job)])]
+        todo = [jobs for group in groups if (jobs := [job for job in group if not self.has_result(job)])]
         experiment, workspace, slow = self._experiment, self._workspace or Workspace(), bool(self._workspace)
         in_process = slow and isinstance(self._executor, Local)
         with bar(title, sum(job.work for jobs in todo for job in jobs)) as advance:
@@ -54,16 +55,18 @@ class Runner:
             for jobs, results in zip(todo, found, strict=True):
                 for job, result in zip(jobs, results, strict=True):
                     self.results[job.candidate, job.fold] = result
-                    if slow and not any(each.offset for each in result.scores):  # a function cannot be saved
-                        _save(_path(workspace, job), result)
+                    if self._store:
+                        self._store.save(job, result)
                     advance(0 if in_process else job.work)
 
-    def _has_result(self, job: Job) -> bool:
-        """Return whether the job has a result, first loading any that a stopped run saved."""
+    def has_result(self, job: Job) -> bool:
+        """Return whether the job has a result that covers its later periods, first loading any that is stored."""
         key = job.candidate, job.fold
-        if key not in self.results and self._workspace and is_intact_zip(path := _path(self._workspace, job)):
-            self.results[key] = _load(path)
-        return key in self.results
+        if key in self.results and len(self.results[key].scores) > len(job.later):
+            return True
+        if stored := self._store and self._store.load(job):
+            self.results[key] = stored
+        return bool(stored)
 
 
 def _run_group(shared: tuple[Experiment, Workspace], jobs: Sequence[Job]) -> list[Result]:
@@ -75,23 +78,3 @@ def _results(experiment: Experiment, workspace: Workspace, jobs: Sequence[Job]) 
     for scores in experiment(jobs, workspace):
         yield Result(scores, time.perf_counter() - started)
         started = time.perf_counter()
-
-
-def _path(workspace: Workspace, job: Job) -> Path:
-    return workspace.folder / f"{digest(repr(job._replace(work=0)))}.npz"
-
-
-def _save(path: Path, result: Result) -> None:
-    header = json.dumps([result.seconds, [[each.task.names, each.spans] for each in result.scores]])
-    with staged(path) as new:
-        np.savez(new, header.encode(), *(array for each in result.scores for array in (each.logits, each.forecasts)))
-
-
-def _load(path: Path) -> Result:
-    with np.load(path) as saved:
-        header, *arrays = saved.values()
-    seconds, parts = json.loads(header.item())
-    found = zip(parts, arrays[::2], arrays[1::2], strict=True)
-    return Result(
-        [BaseScores(SingleLabel(names), logits, more, spans) for (names, spans), logits, more in found], seconds
-    )

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from morrow.adaptation import AUTO, KEEP, METHODS, require, usable_methods
-from morrow.adaptation.base import Case, Recipe
+from morrow.adaptation.base import Case, Recipe, Tuning
 from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.backtesting.method_selection import Decision, MethodSelection
 from morrow.backtesting.table import tabulate
+from morrow.backtesting.tuned_selection import decide
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError
 from morrow.features.precomputed import Features
@@ -62,30 +64,36 @@ class Shots:
     def case_of(self, fold: int) -> tuple[Case, Corpus]:
         """Return the fold's model with the half to label from, whose labels are not yet hidden, and the other half."""
         backtester, settings = self._backtester, self._backtester.settings
-        past, fold_rows, features = self._timeline.past(fold), self._timeline.rows(fold), backtester.features
-        strategy = backtester.choose(self._featured, fold).strategy
+        past, fold_rows = self._timeline.past(fold), self._timeline.rows(fold)
+        strategy, learner = backtester.choose(self._featured, fold).strategy, backtester.learner
         (fitted, weights), (pool, rows) = backtester.fit(strategy, fold), halves(fold_rows, settings.seed)
-        old = fitted.predictor(weights).as_frozen()
-        if old.network.encoder is not features.encoder:
-            features = Features(old.network.encoder, [past, fold_rows])
-        return Case(old, Recipe.of(strategy, weights.tolist()), features, past, pool, fold, settings), rows
+        model = fitted.predictor(weights)
+        old, recipe = model.as_frozen(), Recipe.of(strategy, weights.tolist())
+        if not learner.tunes_encoder:
+            return Case(old, recipe, lambda: backtester.features, past, pool, fold, settings), rows
+        features = cache(lambda: Features(old.network.encoder, [past, fold_rows]))
+        tuning = Tuning(learner.updater(model, settings), np.zeros(len(past), bool))
+        return Case(old, recipe, features, past, pool, fold, settings, tuning), rows
 
     def _fold(self, fold: int) -> Iterator[pd.DataFrame]:
         timeline, settings, (base, rows) = self._timeline, self._backtester.settings, self.case_of(fold)
-        selection = MethodSelection(base.history, settings, self._backtester.features, base.recipe)
+        selection = None if base.tuning else MethodSelection(base.history, settings, base.features, base.recipe)
+        can_continue = bool(base.tuning and base.tuning.update)
         strategy = f"{self._featured}+adapt"
         for shots in settings.shots:
-            names = settings.methods or [*usable_methods(timeline.corpus, bool(shots)), AUTO]
+            names = settings.methods or [*usable_methods(timeline.corpus, bool(shots), can_continue), AUTO]
             for draw in range(settings.draws if shots else 1):
                 case = replace(base, new=few_labelled(base.new, Quota(np.inf, shots), [settings.seed, draw]))
                 quota, columns = Quota.of(case.labelled), {"shots": shots, "draw": draw, "labels": len(case.labelled)}
                 for name in dict.fromkeys([KEEP, *names]):
-                    if name == AUTO:
-                        decision = selection.decide(quota, case.has_new_names)
-                    elif shots or not METHODS[name].needs_labels:
-                        decision = selection.validate(name, quota) if METHODS[name].is_stacked else Decision.named(name)
-                    else:
+                    if not shots and name != AUTO and (METHODS[name].needs_labels or METHODS[name].trains_encoder):
                         continue
-                    predictions = decision.apply(case).scores(rows, case.features).predictions
+                    if name == AUTO:
+                        decision = selection.decide(quota, case.has_new_names) if selection else decide(case, name)
+                    elif selection and METHODS[name].is_stacked:
+                        decision = selection.validate(name, quota)
+                    else:
+                        decision = Decision.named(name)
+                    predictions = case.scores(decision.apply(case), rows).predictions
                     more = {"chosen": decision.method.name, "method": name, **columns}
                     yield tabulate(timeline, rows, predictions, strategy, timeline.through(fold), **more)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.runner import Job
 from morrow.backtesting.table import tabulate
 from morrow.backtesting.timeline import Fold
 from morrow.errors import count
@@ -89,7 +90,7 @@ class Staleness:
         for number, test in enumerate(np.array_split(shuffled, min(RANDOM_FOLDS, len(shuffled)))):
             sides = np.setdiff1d(all_rows, test), np.sort(test)
             folds[RANDOM].append(Fold(self._folds[-1], f"{RANDOM}-{number}", sides))
-        backtester.run("Fitting controls", [backtester.job(POOLED, fold) for own in folds.values() for fold in own])
+        backtester.run("Fitting controls", [Job(POOLED, fold) for own in folds.values() for fold in own])
 
         def tables(name: str, fold: Fold) -> Iterator[pd.DataFrame]:
             (past, indices), predictions = timeline.sides(fold), backtester.predictions(POOLED, fold)

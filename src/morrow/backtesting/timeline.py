@@ -1,5 +1,6 @@
 """Splits the history into folds, each of which is a period to predict and the past to learn from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,6 +41,11 @@ class Timeline:
     def metric(self) -> str:
         return chosen_metric(self.settings.metric, self.corpus)
 
+    @property
+    def last_target(self) -> int:
+        """The first period whose past has all the rows."""
+        return int(self.corpus.periods[-1]) + 1 + self.settings.gap
+
     def past(self, target: int) -> Corpus:
         """Return the rows whose labels had arrived when the period `target` began."""
         return self.corpus.take(self.past_indices(target)).undated_as_oldest()
@@ -63,9 +69,12 @@ class Timeline:
 
     def situation(self, target: int | Fold) -> Situation:
         fold = target if isinstance(target, Fold) else Fold(target)
-        past = self.corpus.take(self.sides(fold)[0]).undated_as_oldest()
-        period = fold.period
-        return Situation(past, period, self.settings, lambda: [*map(self.situation, self.earlier_folds(period))])
+        past, period = self.corpus.take(self.sides(fold)[0]), fold.period
+
+        def earlier() -> list[Situation]:
+            return [*map(self.situation, self.earlier_folds(period))]
+
+        return Situation(past.undated_as_oldest(), period, self.settings, earlier, int(past.undated.sum()))
 
     def indices(self, period: int) -> np.ndarray:
         return np.arange(*np.searchsorted(self.corpus.periods, [period, period + 1]))
@@ -84,6 +93,11 @@ class Timeline:
 
     def sample(self, period: int) -> Corpus:
         return self.rows(period).take(self.sampled(period))
+
+    def to_score(self, fold: Fold, later: Sequence[int]) -> list[Corpus]:
+        """Return the fold's rows and then the sample of each later period, all with their labels hidden."""
+        parts = [self.corpus.take(self.sides(fold)[1]), *map(self.sample, later)]
+        return [rows.with_labels_on(np.zeros(len(rows), bool)) for rows in parts]
 
     def earlier_folds(self, target: int) -> list[int]:
         """Return the latest folds that lie wholly in the past of `target`, or none if the last does not resemble it."""

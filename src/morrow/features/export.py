@@ -22,20 +22,15 @@ def export_encoder(source: Path, max_length: int, pooling: str | None, words: bo
         (folder / LIMIT).write_text(str(limit))
     else:
         tokenizer.enable_truncation(limit)
-    export_graph(SentenceEncoder(network, source, pooling, words), tokenizer, limit, folder)
+    module = SentenceEncoder(network, source, pooling, words).eval()
+    write_graph(trace(module), module, tokenizer, limit, folder)
 
 
-def export_graph(
-    module: torch.nn.Module, tokenizer: Tokenizer, limit: int, folder: Path, inner: Sequence[str] = ()
-) -> None:
-    """Export a module that maps token ids to a tuple of tensors, and check that ONNX matches it at other lengths.
+def trace(module: torch.nn.Module, inner: Sequence[str] = ()) -> onnx_ir.Model:
+    """Return the graph of a module that maps token ids to a tuple of tensors.
 
     The module's last outputs get the names in `inner`, and stay in the graph as named values rather than outputs.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    tokenizer.save(str(folder / TOKENIZER), pretty=False)
-    tokens = np.array(tokenizer.encode("a b c d e f g", add_special_tokens=False).ids)
-    example, *probes = (np.resize(tokens, shape) for shape in [(3, 7), (1, 2), (2, limit)])
     dynamic = torch.export.Dim.DYNAMIC
     for logger in ("torch.onnx", "onnxscript"):
         logging.getLogger(logger).setLevel(logging.ERROR)
@@ -43,8 +38,8 @@ def export_graph(
         warnings.simplefilter("ignore")
         try:
             program = torch.onnx.export(
-                module.eval(),
-                (torch.from_numpy(example),),
+                module,
+                (torch.full((3, 7), 5),),
                 input_names=["ids"],
                 dynamic_shapes=({0: dynamic, 1: dynamic},),
                 opset_version=20,
@@ -53,17 +48,25 @@ def export_graph(
         except torch.onnx.OnnxExporterError as error:
             reason = first_line(error.__cause__ or error)
             raise InputError(f"This encoder does not export to ONNX ({reason}). Give another --encoder.") from None
-        assert program is not None
-        for name in reversed(inner):
-            program.model.graph.outputs.pop().name = name
-        _shrink_embeddings(program.model.graph)
-        onnx_ir.save(program.model, folder / GRAPH, external_data=WEIGHTS)
-        _strip_stack_traces(folder / GRAPH)
-        session = OnnxSession(folder)
-        for ids in probes:
-            pairs = zip(session.run(ids), module(torch.from_numpy(ids)), strict=not inner)
-            if not all(np.allclose(actual, expected.numpy(), rtol=1e-2, atol=1e-3) for actual, expected in pairs):
-                raise InputError("This encoder gives other results in ONNX than in PyTorch. Give another --encoder.")
+    assert program is not None
+    for name in reversed(inner):
+        program.model.graph.outputs.pop().name = name
+    return program.model
+
+
+def write_graph(model: onnx_ir.Model, module: torch.nn.Module, tokenizer: Tokenizer, limit: int, folder: Path) -> None:
+    """Write the graph and the tokenizer, and check that the graph matches the module on short and long inputs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    _shrink_embeddings(model.graph)
+    onnx_ir.save(model, folder / GRAPH, external_data=WEIGHTS)
+    _strip_stack_traces(folder / GRAPH)
+    session, tokens = OnnxSession(folder), np.array(tokenizer.encode("a b c d e f g", add_special_tokens=False).ids)
+    for ids in (np.resize(tokens, shape) for shape in [(1, 2), (2, limit)]):
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            pairs = zip(session.run(ids), module(torch.from_numpy(ids)), strict=False)
+        if not all(np.allclose(actual, expected.numpy(), rtol=1e-2, atol=1e-3) for actual, expected in pairs):
+            raise InputError("This encoder gives other results in ONNX than in PyTorch. Give another --encoder.")
 
 
 def _shrink_embeddings(graph: onnx_ir.Graph) -> None:
@@ -74,7 +77,9 @@ def _shrink_embeddings(graph: onnx_ir.Graph) -> None:
             continue
         values = table.const_value.numpy()
         for kind in (onnx_ir.DataType.BFLOAT16, onnx_ir.DataType.FLOAT16):
-            if values.ndim == 2 and np.array_equal(small := values.astype(kind.numpy()), values):
+            if values.ndim != 2 or not np.array_equal(values[:1000].astype(kind.numpy()), values[:1000]):
+                continue  # the first rows are enough to rule out most tables
+            if np.array_equal(small := values.astype(kind.numpy()), values):
                 table.const_value, table.dtype = onnx_ir.tensor(small, name=table.name), kind
                 cast = onnx_ir.node("Cast", [None], {"to": int(onnx_ir.DataType.FLOAT)})
                 rows.replace_all_uses_with(cast.outputs[0])

@@ -101,7 +101,7 @@ class OnnxSession:
     def tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_buffer(self._content.get(TOKENIZER) or (self.folder / TOKENIZER).read_bytes())
+        tokenizer = Tokenizer.from_buffer(self.read(TOKENIZER))
         tokenizer.encode_special_tokens = True  # treat "[SEP]" in a user's text as ordinary text
         return tokenizer
 
@@ -119,6 +119,9 @@ class OnnxSession:
         if self._content:
             return open_session(self._content[self._name], threads, self.folder, self._content[WEIGHTS])
         return open_session(self.folder / self._name, threads)
+
+    def read(self, name: str) -> bytes:
+        return self._content.get(name) or (self.folder / name).read_bytes()
 
     def copy_to(self, folder: Path, names: Collection[str]) -> None:
         if not self._content:

@@ -1,10 +1,10 @@
 """The interface between a learner and the rest of Morrow. docs/architecture.md shows how to implement it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,15 +24,18 @@ from morrow.strategies.base import Situation, Strategy
 SCALE_PRIOR = Prior(1.0, 0.5)  # for the factor that calibrates a single model's logits
 
 
-class Cost(NamedTuple):
-    """The planned seconds of one fit. Zero means that it is too quick to need a budget or checkpoints."""
+Cost = Mapping[str, float]
+"""The planned seconds of each training run that a model needs, by a key that is the same wherever the run is shared.
 
-    own: float = 0.0
-    shared: float = 0.0  # the `pooled` fit that it continues from, if any
+It is empty for a fit that is too quick to need a budget or checkpoints.
+"""
 
-    @property
-    def total(self) -> float:
-        return self.own + self.shared
+
+class Pace(NamedTuple):
+    """How fast this machine is."""
+
+    training: float = 1.0  # the real seconds for each planned one
+    scoring: float = 0.0  # the seconds to score one row
 
 
 class Workspace(NamedTuple):
@@ -76,6 +79,10 @@ class FittedPredictor(Fitted):
         return BaseScores.of(self.model.scores(rows, self.features, spans))
 
 
+Update = Callable[[Situation, np.ndarray], Fitted]
+"""Continues one saved model on the past's rows in a mask, which it has not learned. The model itself is unchanged."""
+
+
 class Learner(ABC):
     """A way to fit models. It is handed one past at a time, and never the corpus. Ray pickles it."""
 
@@ -83,6 +90,7 @@ class Learner(ABC):
     plan_fields: ClassVar[tuple[str, ...]] = ()  # the optional fields of `Plan` that it follows
     recorded_settings: ClassVar[tuple[str, ...]] = ()  # these become columns of a backtest's predictions
     tunes_encoder: ClassVar[bool] = False
+    is_chained = False  # whether a model continues from the last period's, so that earlier folds cost little more
     parallel_fits = MAX_THREADS  # how many pasts may be in memory at once
 
     def __init__(self, settings: LearnerSettings, metric: str, dev: Corpus | None = None) -> None:
@@ -95,6 +103,11 @@ class Learner(ABC):
     def supports(cls, strategy: Strategy) -> bool:
         return strategy.requires in (None, *cls.plan_fields)
 
+    @classmethod
+    def updater(cls, model: Predictor, settings: Any) -> Update | None:
+        """Return a way to continue training one of this learner's saved models, or None if there is none."""
+        return None
+
     def prepare(self, get_features: Callable[[], Features]) -> None:
         """Do the work that all fits share. The features hold no labels, and each depends on one text alone."""
         self.features = get_features()
@@ -104,7 +117,17 @@ class Learner(ABC):
         """Yield a model for each strategy in turn, sharing what work they have in common."""
 
     def cost(self, situation: Situation, strategy: Strategy) -> Cost:
-        return Cost()
+        return {}
+
+    def is_cached(self, run: str) -> bool:
+        """Return whether the run with this key in a `Cost` need not be trained again."""
+        return False
+
+    def pace(self, situation: Situation) -> Pace:
+        return Pace()
+
+    def finish(self) -> None:  # noqa: B027 - it is optional
+        """Delete whatever the fits kept that a later command will not need."""
 
     def calibrate(self, situation: Situation, strategy: Strategy, held_out: Sequence[HeldOut]) -> Calibration:
         """Fit the weights for this situation's model from the strategy's scores on earlier folds."""

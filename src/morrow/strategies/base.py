@@ -24,6 +24,7 @@ class Situation:
     target: int
     settings: StrategySettings
     earlier: Callable[[], Sequence["Situation"]] = tuple  # returns the situations of the folds inside this past
+    undated: int = 0  # how many of the past's first rows have no period of their own, and were put in the oldest
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -85,10 +86,6 @@ class Plan:
     second_pass: SecondPass | None = None
     season_token: bool = False
     auxiliary: Literal["task", "invariant"] | None = None  # how the head that predicts the month is trained
-
-    @property
-    def begins_as_pooled(self) -> bool:
-        return np.ptp(self.weights) == 0 and not (self.season_token or self.auxiliary)
 
     @property
     def effective_rows(self) -> float:

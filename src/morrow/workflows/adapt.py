@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from morrow.adaptation import AUTO, KEEP, METHODS, require
-from morrow.adaptation.base import Case, Recipe
+from morrow.adaptation import AUTO, CONTINUE, KEEP, METHODS, require
+from morrow.adaptation.base import Case, Recipe, Tuning
 from morrow.backtesting.forecast import track_record
 from morrow.backtesting.labelling import Quota
 from morrow.backtesting.method_selection import Decision, MethodSelection
 from morrow.backtesting.recalibration import recalibrate, repaired_threshold
 from morrow.backtesting.threshold import answered
+from morrow.backtesting.tuned_selection import decide
 from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
 from morrow.data.select import history as learnable
@@ -20,6 +22,7 @@ from morrow.data.select import require_labels
 from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.features.precomputed import Features
+from morrow.learners import learner_named
 from morrow.model.int8 import check_int8
 from morrow.model.learned import LearnedRows, fingerprints
 from morrow.model.manifest import Manifest, provenance
@@ -53,15 +56,15 @@ def adapt(
     notes([*history.notes, *new.notes])
     require_labels(history)
     require_labels(history.followed_by(new))
+    if settings.method == CONTINUE and not inputs.has_tuned_encoder(model):
+        raise InputError("continue trains the encoder further, and this model's is frozen. Use --method refit.")
     labelled, named = int(new.annotated.sum()), METHODS.get(settings.method)
     if named and named.needs_labels and not labelled:
         raise InputError(f"{named.name} needs labels on some new rows. Give --labels, or use another --method.")
     if named and labelled and not named.learns_labels:
         note(f"{named.name} learns nothing from labels, so the labels of {count(labelled, 'row')} were not used.")
 
-    old, recipe = model.predictor.as_frozen(), Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
-    features = Features(old.network.encoder, [history, new], executor(settings.ray))
-    case = Case(old, recipe, features, history.undated_as_oldest(), new, target, settings)
+    case = _case(model, history, new, target, settings)
     decision = _decide(case, history, model, settings)
     predictor, confidence = _repaired(case, model, decision, settings)
     # A labelled row without a time of its own was only assumed to be from the new rows' period.
@@ -99,22 +102,37 @@ def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, se
         note(f"The model learned from {had:,} rows, and the repair has only {rows:,}.")
 
 
+def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Settings) -> Case:
+    learner, tuning = learner_named(model.manifest["learner"]), None
+    if learner.tunes_encoder:
+        update = learner.updater(model.predictor, settings) if settings.method in (AUTO, CONTINUE) else None
+        tuning = Tuning(update, _unlearned(model, history))
+    old = model.predictor if tuning and tuning.update else model.predictor.as_frozen()
+    recipe = Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
+    features = cache(lambda: Features(old.network.encoder, [history, new], executor(settings.ray)))
+    return Case(old, recipe, features, history.undated_as_oldest(), new, target, settings, tuning)
+
+
+def _unlearned(model: Model, history: Corpus) -> np.ndarray:
+    """Return a mask of the rows from periods that the model has not seen, or whose text it has not seen."""
+    names, learned = history.calendar.name, model.learned
+    unseen = [period for period in history.period_sizes if names(period) not in model.manifest["periods"]]
+    new_text = learned and ~np.isin(fingerprints(history.texts), np.r_[learned.dated, learned.undated])
+    return np.isin(history.periods, unseen) | (False if new_text is None else new_text)
+
+
 def _decide(case: Case, history: Corpus, model: Model, settings: Settings) -> Decision:
-    """Select the method. A fine-tuned encoder has seen the history, so methods are compared on the pretrained one."""
-    features, quota, tuned = case.features, Quota.of(case.labelled), inputs.has_tuned_encoder(model)
-    learned, name = model.manifest["periods"], history.calendar.name
+    if case.tuning:
+        return decide(case, settings.method)
+    quota, learned, name = Quota.of(case.labelled), model.manifest["periods"], history.calendar.name
     seen = [period for period, size in history.period_sizes.items() if 2 * learned.get(name(period), 0) >= size]
     lag = int(history.periods[-1]) - seen[-1] if seen else 1
-    if settings.method != AUTO:
-        if tuned or not model.labels or (settings.method == KEEP and not _is_new_target(model, settings)):
-            return Decision.named(settings.method)
-        labelled = history.for_task("label").take(history.labelled)
-        return MethodSelection(labelled, settings, features, case.recipe, lag).validate(settings.method, quota)
-    if tuned and len(history.period_sizes) > 1:
-        encoder = inputs.neutral_encoder(model, settings, history.has_spans)
-        features = Features(encoder, [history], executor(settings.ray))
-    decision = MethodSelection(history, settings, features, case.recipe, lag).decide(quota, case.has_new_names)
-    return decision._replace(validation=()) if tuned else decision  # another encoder's scores cannot calibrate it
+    if settings.method == AUTO:
+        return MethodSelection(history, settings, case.features, case.recipe, lag).decide(quota, case.has_new_names)
+    if not model.labels or (settings.method == KEEP and not _is_new_target(model, settings)):
+        return Decision.named(settings.method)
+    labelled = history.for_task("label").take(history.labelled)
+    return MethodSelection(labelled, settings, case.features, case.recipe, lag).validate(settings.method, quota)
 
 
 def _is_new_target(model: Model, settings: Settings) -> bool:

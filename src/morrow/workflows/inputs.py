@@ -19,10 +19,11 @@ from morrow.learners import learner_named
 from morrow.model.inputs import with_date_format
 from morrow.model.model import Model
 from morrow.settings import Settings
-from morrow.settings.groups import EncoderSettings, StrategySettings
+from morrow.settings.groups import FinetuneSettings, StrategySettings
 
 INHERITED: tuple[str, ...] = ("label_map", "label_separator", "metric", "gap", "seed", "exact")
-INHERITED += tuple(each.name for group in (EncoderSettings, StrategySettings) for each in fields(group))
+INHERITED += tuple(each.name for group in (FinetuneSettings, StrategySettings) for each in fields(group))
+INHERITED = tuple(name for name in INHERITED if name not in ("device", "precision"))  # which suit one machine
 # A history contains the new rows if it has this share of their one-off texts, of which there must be `MIN_RARE`.
 CONTAINED, MIN_RARE = 0.75, 5
 
@@ -119,11 +120,11 @@ def has_tuned_encoder(model: Model) -> bool:
     return learner_named(model.manifest["learner"]).tunes_encoder
 
 
-def neutral_encoder(model: Model, settings: Settings, words: bool = False) -> Encoder:
+def neutral_encoder(model: Model, settings: Settings) -> Encoder:
     """Return an encoder that was not fine-tuned on the history, so that it treats old and new rows alike."""
     if not has_tuned_encoder(model):
         return model.predictor.network.encoder
     try:
-        return pretrained_encoder(settings, words)
+        return pretrained_encoder(settings)
     except InputError as error:
         raise InputError(f"This needs the encoder that the model was fine-tuned from. {error}") from None

@@ -64,7 +64,7 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
 def _target(corpus: Corpus, settings: Settings) -> int:
     """Return the period to train for. Rows that would not be labelled by then are not part of its past."""
     if settings.target is None:
-        return int(corpus.periods[-1]) + 1 + settings.gap
+        return Timeline(corpus, settings).last_target
     target = corpus.calendar.find(settings.target, "--target")
     if not len(Timeline(corpus, settings).past_indices(target)):
         raise InputError(f"{corpus.source} has no rows before --target {settings.target}. Give a later one.")

@@ -13,11 +13,10 @@ SAMPLE = 200  # the number of texts from which lengths are estimated
 
 def planned_seconds(dataset: Dataset, parameters: int) -> float:
     """Return the training time on the reference laptop without early stopping. `parameters` excludes the embeddings."""
-    texts, second, size = dataset.rows.texts, dataset.plan.second_pass, dataset.settings.batch_size
+    texts, size = dataset.rows.texts, dataset.settings.batch_size
     sample = tokenize_words(dataset.tokenizer, list(texts[:: max(1, len(texts) // SAMPLE)]), dataset.limit)
     lengths = [len(window.ids) for tokenized in sample for window in tokenized.windows]
-    rows = len(texts) if second is None else min(len(texts), second.rows.sum() / (1 - second.older_share))
-    steps = math.ceil(rows * (1 - dataset.validation_share) * len(lengths) / len(sample) / size)
+    steps = math.ceil(dataset.epoch_rows * len(lengths) / len(sample) / size)
 
     step = parameters * (6 * size * sum(lengths) / len(lengths) + UPDATE_OPERATIONS) / LAPTOP_FLOPS + STEP_SECONDS
     validated = len(dataset.dev or ()) + dataset.validation_share * len(texts)

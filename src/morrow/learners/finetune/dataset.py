@@ -21,6 +21,7 @@ MAX_VALIDATION = 3000  # the most rows to hold out
 MAX_COPIES = 3  # a text with more copies is never held out, unless most texts have that many
 MIN_RECENT = 30  # the rule "recent" adds earlier periods until it has this many validation rows
 WANTED_STEPS, EPOCH_RANGE = 1500, (4, 30)  # by default, train for enough epochs in this range to reach these steps
+SECOND_PASS_RATE = 0.5  # a second pass's learning rates, as a fraction of the first pass's
 RULES = ("all", "recent")  # the validation rules
 
 
@@ -33,10 +34,31 @@ class Dataset:
     limit: int  # the maximum tokens in a window
     table_rows: int  # the size of the encoder's embedding table; the ids of month tokens start here
     dev: Corpus | None = None  # the user's own validation rows; with them, none of the past is held out
+    wanted_steps: int = WANTED_STEPS
 
     @cached_property
     def rows(self) -> Corpus:
         return self.situation.past.take(self.plan.weights > 0)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.rows.label_names
+
+    @property
+    def slots(self) -> list[str]:
+        return self.rows.slot_names
+
+    @property
+    def rate_scale(self) -> float:
+        return SECOND_PASS_RATE if self.plan.second_pass else 1.0
+
+    @property
+    def epoch_rows(self) -> float:
+        """Roughly how many rows an epoch trains on, which is known without tokenising any."""
+        second, rows = self.plan.second_pass, len(self.rows)
+        return (min(rows, second.rows.sum() / (1 - second.older_share)) if second else rows) * (
+            1 - self.validation_share
+        )
 
     @property
     def validation_share(self) -> float:
@@ -101,17 +123,22 @@ class Dataset:
     def examples(self) -> tuple[list[Example], np.ndarray]:
         """The training examples (one per window, with row weights scaled to mean 1), and their rows in the past."""
         indices = np.flatnonzero(self.plan.weights > 0)[~self.held_out]
-        rows, weights = self.situation.past.take(indices), self.plan.weights[indices]
+        return self._examples_of(indices, self.plan.weights[indices], self.month_classes[~self.held_out])
+
+    def _examples_of(
+        self, indices: np.ndarray, weights: np.ndarray, month_classes: np.ndarray
+    ) -> tuple[list[Example], np.ndarray]:
+        rows = self.situation.past.take(indices)
         seasons = rows.calendar.season(rows.periods)
         month_tokens = None if self.month_tokens is None else self.month_tokens[seasons].tolist()
-        task = Spans(self.rows.slot_names)
+        task = Spans(self.slots)
         windows = [
             windows_of(tokenized, spans, task, label, month_class, weight)
             for tokenized, spans, label, month_class, weight in zip(
                 tokenize_words(self.tokenizer, list(rows.texts), self.limit, month_tokens),
                 rows.spans,
-                SingleLabel.of(self.rows).targets(rows).tolist(),
-                self.month_classes[~self.held_out].tolist(),
+                SingleLabel(self.labels).targets(rows).tolist(),
+                month_classes.tolist(),
                 (weights / weights.mean()).tolist(),
                 strict=True,
             )
@@ -125,7 +152,7 @@ class Dataset:
         Comparing a model with its pretrained encoder shows which embeddings moved, so a rare token's must not.
         """
         examples, indices = self.examples
-        groups = self.situation.past.text_groups[indices].tolist()
+        groups = self.situation.past.take(indices).text_groups.tolist()
         pairs = {(token, group) for example, group in zip(examples, groups, strict=True) for token in example.ids}
         texts = Counter(token for token, _ in pairs)
         shared = sorted(token for token, size in texts.items() if size >= MIN_TEXTS or token >= self.table_rows)
@@ -135,13 +162,13 @@ class Dataset:
         settings = self.settings
         if self.plan.second_pass:
             return settings.recent_epochs
-        return settings.epochs or int(np.clip(math.ceil(WANTED_STEPS / steps_per_epoch), *EPOCH_RANGE))
+        return settings.epochs or int(np.clip(math.ceil(self.wanted_steps / steps_per_epoch), *EPOCH_RANGE))
 
     @cached_property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self.order(np.random.default_rng(0))) / self.settings.batch_size)
 
-    def order(self, random: np.random.Generator) -> np.ndarray:
+    def order(self, random: np.random.Generator, epoch: int = 0) -> np.ndarray:
         """Return one epoch's shuffled example indices. A second pass has the latest and a new sample of the older."""
         examples, indices = self.examples
         second = self.plan.second_pass

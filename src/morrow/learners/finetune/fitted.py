@@ -1,4 +1,4 @@
-"""A fine-tuned model, with its logit scale and the weights of its class prior forecasts fitted on validation rows."""
+"""Fine-tuned models with their calibration: a logit scale, and a weight for each class prior forecast."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -12,13 +12,43 @@ from morrow.learners.stacking import BaseScores, HeldOut
 from morrow.model.int8 import check_int8
 from morrow.model.manifest import Int8Check
 from morrow.model.predictor import Predictor
-from morrow.strategies.base import Strategy
+from morrow.strategies.base import Plan, Situation, Strategy
 
 if TYPE_CHECKING:
     from morrow.learners.finetune.torch_model import TorchModel
 
 
+class ChainedModel(Fitted):
+    """It has learned every row of its past, so its weights come from earlier folds, on top of a fixed `scale`."""
+
+    def __init__(self, model: "TorchModel", scale: float, situation: Situation, plan: Plan) -> None:
+        self._model, self._scale, self._situation, self._plan = model, scale, situation, plan
+
+    def predictor(self, weights: np.ndarray) -> Predictor:
+        predictor = self._adjusted(self._model.export(int8=False)).scaled(weights[0])
+        return replace(predictor, adjustment=predictor.adjustment.plus(self._plan.forecasts, weights[1:]))
+
+    def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
+        scores = BaseScores.of(self._adjusted(self._model.predictor()).scores(rows))
+        period = period if rows.calendar.dated else self._situation.target  # a model cannot tell named periods apart
+        forecasts = self._plan.forecasts_at(period, self._situation)
+        return scores._replace(forecasts=forecasts) if len(forecasts) else scores
+
+    def _adjusted(self, predictor: Predictor) -> Predictor:
+        adjustment = self._plan.adjustment or predictor.adjustment
+        return replace(predictor.scaled(self._scale), adjustment=adjustment, target=self._situation.target)
+
+
+def logit_scale(model: "TorchModel") -> float:
+    """Return the factor that calibrates a model's logits on its validation rows."""
+    rows = model.dataset.validation.take(model.dataset.validation.labelled)
+    held_out = [BaseScores.of(model.predictor().scores(rows)).held_out(rows)] if len(rows) else []
+    return float(calibrate(held_out, [SCALE_PRIOR]).weights[0])
+
+
 class FinetunedModel(Fitted):
+    """A model that was trained from scratch, and is calibrated on its own validation rows."""
+
     def __init__(self, model: "TorchModel", strategy: Strategy) -> None:
         self._model, plan, situation = model, model.dataset.plan, model.dataset.situation
         self._scale, *weights = calibrate(self._held_out(strategy), [SCALE_PRIOR], len(plan.forecasts)).weights

@@ -9,6 +9,7 @@ from morrow.learners.finetune.batches import Batch
 from morrow.learners.finetune.crf import CRF
 
 INTENT_DROPOUT, SLOT_DROPOUT, MONTH_DROPOUT = 0.5, 0.2, 0.5
+OUTPUT_LAYERS = ("intent.6.", "slot.6.")  # how the names of the two heads' last weights begin
 # These architectures accept a token-to-token attention mask and explicit position ids, which packing needs.
 PACKABLE = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra", "modernbert")
 

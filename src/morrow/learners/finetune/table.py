@@ -7,27 +7,27 @@ from torch import Tensor, nn
 class TrimmedTable(nn.Module):
     """The rows in `touched` are trained, and all others keep their pretrained values."""
 
-    whole: Tensor  # the pretrained table, with any extra rows
+    whole: Tensor  # the pretrained table, which is shared between models and never changed
     row_of_id: Tensor  # each token id's index in the trained `rows`, or -1
     touched: Tensor  # the token ids that are trained
 
-    def __init__(self, table: nn.Embedding, touched: Tensor, extra: int) -> None:
-        """Append `extra` new rows to the table, each initialised to the mean embedding."""
+    def __init__(self, whole: Tensor, touched: Tensor, extra: int) -> None:
+        """The `extra` ids after the table's end are new tokens, which start as the mean embedding."""
         super().__init__()
-        whole = table.weight.detach()
-        if extra:
-            whole = torch.cat([whole, whole.mean(0).expand(extra, -1)])
-        row_of_id = torch.full((len(whole),), -1)
+        row_of_id = torch.full((len(whole) + extra,), -1)
         row_of_id[touched] = torch.arange(len(touched))
         for name, tensor in (("whole", whole), ("row_of_id", row_of_id), ("touched", touched)):
             self.register_buffer(name, tensor, persistent=False)
-        self.rows = nn.Parameter(whole[touched])
+        self.rows = nn.Parameter(whole[touched.clamp(max=len(whole) - 1)])
+        if extra:
+            self.rows.data[touched >= len(whole)] = whole.mean(0)
 
     def forward(self, ids: Tensor) -> Tensor:
         indices = self.row_of_id[ids]
         trained = nn.functional.embedding(indices.clamp(min=0), self.rows)
-        return torch.where(indices[..., None] >= 0, trained, self.whole[ids])
+        return torch.where(indices[..., None] >= 0, trained, self.whole[ids.clamp(max=len(self.whole) - 1)])
 
     def merged(self) -> nn.Embedding:
         """Return the full table with the trained rows written back, since later texts may use any token."""
-        return nn.Embedding.from_pretrained(self.whole.index_copy(0, self.touched, self.rows.detach()))
+        table = nn.functional.pad(self.whole, (0, 0, 0, len(self.row_of_id) - len(self.whole)))
+        return nn.Embedding.from_pretrained(table.index_copy_(0, self.touched, self.rows.detach()))

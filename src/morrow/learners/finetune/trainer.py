@@ -1,21 +1,32 @@
-"""Fine-tunes one encoder on many datasets, and reuses a run that two strategies or two validation rules share."""
+"""Carries out training runs on one encoder, and reuses those that strategies, folds or commands share."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from morrow.checksums import digest
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError, listing
-from morrow.features.pretrained import open_network, open_pretrained
-from morrow.learners.base import Workspace
+from morrow.features.pretrained import open_pretrained
+from morrow.learners.base import Pace, Workspace
+from morrow.learners.finetune.chain import chain_file
+from morrow.learners.finetune.checkpoint import Checkpoint
 from morrow.learners.finetune.cost import planned_seconds
 from morrow.learners.finetune.dataset import Dataset
+from morrow.learners.finetune.fitted import logit_scale
 from morrow.learners.finetune.network import PACKABLE
-from morrow.learners.finetune.torch_model import State, TorchModel
+from morrow.learners.finetune.runs import Run
+from morrow.learners.finetune.stepper import Stepper
+from morrow.learners.finetune.steps import Schedule, StepDataset
+from morrow.learners.finetune.torch_model import TorchModel
 from morrow.learners.finetune.training import Best, train
-from morrow.progress import Advance
 from morrow.settings.groups import FinetuneSettings
 from morrow.strategies.base import Plan, Situation
+
+PACE_STEPS, PACE_ROWS = 5, 100  # the training steps and the scored rows that are timed
 
 
 class Trainer:
@@ -27,43 +38,90 @@ class Trainer:
                 f"{settings.encoder} is a {encoder.config.model_type} model, which cannot be fine-tuned here. "
                 f"Use --learner frozen, or an --encoder of one of these types: {listing(PACKABLE)}."
             )
+        self.encoder = encoder
         table = encoder.get_input_embeddings().weight
         self._table_rows = len(table)
         heads = 3 * (settings.head_width or encoder.config.hidden_size) ** 2
         self._parameters = sum(each.numel() for each in encoder.parameters()) - table.numel() + heads
-        self._latest: dict[str, tuple[Path, Best]] = {}  # the latest run of each stage, "first" and "second"
+        self._latest: dict[int, tuple[str, Best]] = {}  # the latest first pass from scratch, and the latest second
+        self._last_step: tuple[str, Checkpoint] | None = None
+        self._seconds: dict[str, float] = {}
 
     def dataset(self, situation: Situation, plan: Plan) -> Dataset:
         return Dataset(situation, plan, self._settings, self._tokenizer, self._limit, self._table_rows, self._dev)
 
-    def seconds(self, dataset: Dataset) -> float:
-        """Return the planned training time. For a second pass, this leaves out the first pass that it continues."""
-        return planned_seconds(dataset, self._parameters)
+    def seconds(self, run: Run) -> float:
+        """Return the planned training time of this run alone."""
+        if run.key not in self._seconds:
+            self._seconds[run.key] = planned_seconds(run.dataset(), self._parameters)
+        return self._seconds[run.key]
 
-    def fit(self, dataset: Dataset, rule: str, workspace: Workspace) -> TorchModel:
-        """Train on the dataset, and return the model from the epoch that the validation rule prefers."""
-        plan, second, folder, advance = dataset.plan, dataset.plan.second_pass, workspace.folder, workspace.advance
-        situation, weights = dataset.situation, (plan.weights / plan.weights.max()).tolist()
-        name = digest([situation.target, situation.past.rows.tolist(), weights, plan.season_token, plan.auxiliary])
-        first = replace(dataset, plan=replace(plan, second_pass=None)) if second else dataset
-        epoch, state = self._run("first", folder / f"{name}.pt", first, None, advance)[rule]
-        if second:
-            name = digest([name, epoch, second.rows.tolist(), second.older_share])
-            _, state = self._run("second", folder / f"{name}.pt", dataset, state, advance)[rule]
-        return self.initialise(dataset, state)
+    def initialise(self, dataset: Dataset, start: Checkpoint | None = None) -> TorchModel:
+        """Return a model with the weights in `start`, or else with the pretrained encoder and new heads."""
+        return TorchModel(self.encoder, dataset, start)
 
-    def initialise(self, dataset: Dataset, state: State | None = None) -> TorchModel:
-        """Return a model with the weights in `state`, or else with the pretrained encoder and new heads."""
-        torch_model = TorchModel(open_network(self._source), dataset)
-        if state:
-            torch_model.network.load_state_dict(state)
-        return torch_model
+    def from_scratch(self, runs: Sequence[Run], rule: str, workspace: Workspace) -> TorchModel:
+        """Train the runs in turn, and return the model from the epoch that the validation rule prefers."""
+        start, epoch = None, 0
+        for place, run in enumerate(runs):
+            key, model = digest([run.key, epoch]), self.initialise(run.dataset(), start)
+            if place in self._latest and self._latest[place][0] != key:
+                _resume_file(workspace, self._latest.pop(place)[0]).unlink(missing_ok=True)
+            if place not in self._latest:
+                self._latest[place] = key, self._train(model, run._replace(key=key), workspace)
+            epoch, state = self._latest[place][1][rule]
+            model.network.load_state_dict(state)
+            start = model.checkpoint(state)
+        return model
 
-    def _run(self, stage: str, checkpoint: Path, dataset: Dataset, start: State | None, advance: Advance) -> Best:
-        if stage in self._latest and self._latest[stage][0] != checkpoint:
-            self._latest.pop(stage)[0].unlink(missing_ok=True)
-        if stage not in self._latest:
-            work = self.seconds(dataset)
-            best = train(self.initialise(dataset, start), self._metric, checkpoint, lambda share: advance(share * work))
-            self._latest[stage] = checkpoint, best
-        return self._latest[stage][1]
+    def along_chain(self, runs: Sequence[Run], workspace: Workspace) -> tuple[TorchModel, float]:
+        """Continue from the last run that is in the cache. Return the model, and the first run's logit scale."""
+        done, start = next(
+            ((place, found) for place in range(len(runs), 0, -1) if (found := self._cached(runs[place - 1]))), (0, None)
+        )
+        model = None
+        for run in runs[done:]:
+            model = self.initialise(run.dataset(), start)
+            _, state = self._train(model, run, workspace)[self._settings.validation]
+            model.network.load_state_dict(state)
+            start = model.checkpoint(state)._replace(scale=start.scale if start else logit_scale(model))
+            if run.in_chain:
+                start.save(chain_file(run.key))
+                self._last_step = run.key, start
+            _resume_file(workspace, run.key).unlink(missing_ok=True)
+        assert start is not None
+        return model or self.initialise(runs[-1].dataset(), start), start.scale
+
+    def _cached(self, run: Run) -> Checkpoint | None:
+        if not run.in_chain:
+            return None
+        if not (self._last_step and self._last_step[0] == run.key):
+            found = Checkpoint.load(chain_file(run.key))
+            self._last_step = (run.key, found) if found else None
+        return self._last_step and self._last_step[1]
+
+    def _train(self, model: TorchModel, run: Run, workspace: Workspace) -> Best:
+        work = planned_seconds(model.dataset, self._parameters)
+        resume = _resume_file(workspace, run.key)
+        return train(model, self._metric, resume, lambda share: workspace.advance(share * work))
+
+    def pace(self, situation: Situation) -> Pace:
+        """Time a few training steps, and the scoring of a few rows, with a model that is then discarded."""
+        sample = replace(situation, past=situation.past.sample(PACE_STEPS * self._settings.batch_size, 0), undated=0)
+        schedule = Schedule([np.arange(len(sample.past))], 1.0)
+        model = self.initialise(StepDataset.of(self.dataset(sample, Plan(np.ones(len(sample.past)))), schedule))
+        (examples, _), steps = model.dataset.examples, model.dataset.steps_per_epoch
+        stepper, times = Stepper(model.network.train(), self._settings, steps), []
+        for batch in np.array_split(np.random.default_rng(0).permutation(len(examples)), steps)[:PACE_STEPS]:
+            started = time.perf_counter()
+            stepper.step([examples[index] for index in batch])
+            stepper.check()  # which waits for a GPU
+            times.append(time.perf_counter() - started)
+        rows, started = sample.past.sample(PACE_ROWS, 0), time.perf_counter()
+        model.predictor().scores(rows)
+        scoring = (time.perf_counter() - started) / len(rows)
+        return Pace(float(np.median(times)) * steps / planned_seconds(model.dataset, self._parameters), scoring)
+
+
+def _resume_file(workspace: Workspace, key: str) -> Path:
+    return workspace.folder / f"{key}.pt"

@@ -9,29 +9,28 @@ import torch
 
 from morrow.checksums import is_intact_zip
 from morrow.files import staged
+from morrow.learners.finetune.checkpoint import State
 from morrow.learners.finetune.dataset import RULES
 from morrow.learners.finetune.stepper import Stepper
-from morrow.learners.finetune.torch_model import State, TorchModel
+from morrow.learners.finetune.torch_model import TorchModel
 from morrow.metrics.scores import METRICS
 from morrow.progress import Advance
 
 CHECKPOINT_SECONDS = 30.0  # the minimum time between checkpoints, which are written at the end of an epoch
-SECOND_PASS_RATE = 0.5  # a second pass's learning rates, as a fraction of the first pass's
 
 # Maps each validation rule to its best epoch and the weights after it. Rules that agree share one copy of the weights.
 Best = dict[str, tuple[int, State]]
 
 
-def train(torch_model: TorchModel, metric: str, checkpoint: Path, advance: Advance) -> Best:
+def train(torch_model: TorchModel, metric: str, checkpoint: Path | None, advance: Advance) -> Best:
     """Train from the model's current weights, or resume from the checkpoint. `advance` gets fractions of the run."""
     dataset, network = torch_model.dataset, torch_model.network
     settings, (examples, _) = dataset.settings, dataset.examples
     epochs = dataset.epochs_of(dataset.steps_per_epoch)
     steps = epochs * dataset.steps_per_epoch
-    rate_scale = SECOND_PASS_RATE if dataset.plan.second_pass else 1.0
-    stepper = Stepper(network, settings, steps, dataset.plan.auxiliary, rate_scale)
+    stepper = Stepper(network, settings, steps, dataset.plan.auxiliary, dataset.rate_scale)
     run: dict[str, Any] = {"losses": [], "best": {}}
-    if is_intact_zip(checkpoint):
+    if checkpoint and is_intact_zip(checkpoint):
         run = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if "network" in run:
             network.load_state_dict(run.pop("network"))
@@ -44,7 +43,7 @@ def train(torch_model: TorchModel, metric: str, checkpoint: Path, advance: Advan
         epoch = len(run["losses"])
         random = np.random.default_rng([settings.seed, epoch])  # seeded per epoch, so that resuming is exact
         torch.manual_seed(int(random.integers(2**32)))
-        orders = [np.array_split(dataset.order(random), dataset.steps_per_epoch) for _ in range(2)]
+        orders = [np.array_split(dataset.order(random, epoch), dataset.steps_per_epoch) for _ in range(2)]
         network.train()
         for main, other in zip(*orders, strict=True):
             stepper.step([examples[index] for index in main], [examples[index] for index in other])
@@ -53,9 +52,9 @@ def train(torch_model: TorchModel, metric: str, checkpoint: Path, advance: Advan
 
         run["losses"].append(_validation_losses(torch_model, metric))
         improved = [rule for rule in RULES if run["losses"][-1][rule] <= min(each[rule] for each in run["losses"])]
-        if improved:
+        if improved and (len(dataset.validation) or epoch + 1 == epochs):
             run["best"].update(dict.fromkeys(improved, (epoch, torch_model.state())))
-        if time.monotonic() - saved > CHECKPOINT_SECONDS:
+        if checkpoint and time.monotonic() - saved > CHECKPOINT_SECONDS:
             last = _finished(run["losses"], epochs, settings.patience)
             state = {} if last else {"network": network.state_dict(), "optimiser": stepper.optimiser.state_dict()}
             with staged(checkpoint) as new:

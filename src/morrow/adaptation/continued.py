@@ -1,0 +1,34 @@
+import numpy as np
+
+from morrow.adaptation.base import Case, Method
+from morrow.data.corpus import Corpus
+from morrow.errors import InputError
+from morrow.learners.base import Fitted
+from morrow.learners.stacking import BaseScores
+from morrow.model.predictor import Predictor
+from morrow.strategies.base import Situation
+
+
+class Continued(Method):
+    """Continues a fine-tuned model's training on the rows that it has not learned, with older ones replayed."""
+
+    name = "continue"
+    trains_encoder = True
+
+    def repair(self, case: Case) -> Predictor:
+        return _updated(case).predictor(np.ones(1))
+
+    def scores(self, case: Case, rows: Corpus) -> BaseScores:
+        return _updated(case).scores(rows, case.target)
+
+
+def _updated(case: Case) -> Fitted:
+    if not (case.tuning and case.tuning.update):
+        raise InputError(
+            "continue needs PyTorch, and a model that Morrow 0.6 or later fine-tuned and whose heads were not refitted "
+            "since. Use --method refit, or train a new model."
+        )
+    new = np.r_[case.tuning.unlearned, np.ones(len(case.labelled), bool)]
+    if not new.any():
+        raise InputError("continue needs rows that the model has not learned. Give --labels, or a later --history.")
+    return case.tuning.update(Situation(case.known, case.target, case.settings), new)

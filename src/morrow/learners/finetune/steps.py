@@ -1,0 +1,103 @@
+"""The data of a short run that continues from a trained model: a step of the chain, or a strategy's branch from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from morrow.data.corpus import Corpus
+from morrow.learners.finetune.batches import Example
+from morrow.learners.finetune.dataset import Dataset
+from morrow.settings.groups import FinetuneSettings
+from morrow.strategies.base import Plan, Situation
+
+STEP_EPOCHS, STEP_RATE = 3, 1.0
+MIN_REPLAYED = 200  # the fewest older rows in each epoch of a step
+BRANCH_STEPS, BRANCH_RATE = 16, 0.3
+
+
+class Schedule(NamedTuple):
+    draws: list[np.ndarray]  # for each epoch, the indices in the past of the rows that it trains on
+    rate_scale: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StepDataset(Dataset):
+    """Only the rows that are drawn get tokenised, and none is held out. Row weights act through the draws."""
+
+    schedule: Schedule
+    old_labels: Sequence[str] = ()  # those of the model that is continued, which the past may lack
+    old_slots: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, dataset: Dataset, schedule: Schedule) -> "StepDataset":
+        return cls(**{each.name: getattr(dataset, each.name) for each in fields(dataset)}, schedule=schedule)
+
+    @property
+    def rows(self) -> Corpus:
+        return self.situation.past
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({*self.rows.label_names, *self.old_labels})
+
+    @property
+    def slots(self) -> list[str]:
+        return sorted({*self.rows.slot_names, *self.old_slots})
+
+    @property
+    def rate_scale(self) -> float:
+        return self.schedule.rate_scale
+
+    @property
+    def epoch_rows(self) -> float:
+        return len(self.schedule.draws[0])
+
+    @property
+    def validation_share(self) -> float:
+        return 0
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return np.zeros(len(self.rows), bool)
+
+    @cached_property
+    def examples(self) -> tuple[list[Example], np.ndarray]:
+        indices = np.unique(np.concatenate(self.schedule.draws))
+        return self._examples_of(indices, np.ones(len(indices)), self.month_classes[indices])
+
+    def epochs_of(self, steps_per_epoch: int) -> int:
+        return len(self.schedule.draws)
+
+    def order(self, random: np.random.Generator, epoch: int = 0) -> np.ndarray:
+        indices, drawn = self.examples[1], self.schedule.draws[epoch]
+        windows = map(np.arange, np.searchsorted(indices, drawn), np.searchsorted(indices, drawn, "right"))
+        return random.permutation(np.concatenate(list(windows)))
+
+
+def step_schedule(new: np.ndarray, settings: FinetuneSettings) -> Schedule:
+    """Each epoch has the rows in the mask `new`, and as many older ones, which are drawn afresh."""
+    random, replayed = np.random.default_rng([settings.seed, len(new)]), min(max(new.sum(), MIN_REPLAYED), (~new).sum())
+    epochs = min(STEP_EPOCHS, settings.epochs or STEP_EPOCHS)
+    return Schedule([np.r_[np.flatnonzero(new), _draw(~new, replayed, random)] for _ in range(epochs)], STEP_RATE)
+
+
+def branch_schedule(situation: Situation, plan: Plan, settings: FinetuneSettings) -> Schedule:
+    random, size = np.random.default_rng([settings.seed, len(plan.weights)]), BRANCH_STEPS * settings.batch_size
+    weights = plan.weights
+    if second := plan.second_pass:
+        weights = np.where(
+            second.rows, (1 - second.older_share) / second.rows.sum(), second.older_share / max((~second.rows).sum(), 1)
+        )
+    return Schedule(
+        [_draw(weights, min(size, settings.recent_epochs * int(np.count_nonzero(weights))), random)], BRANCH_RATE
+    )
+
+
+def _draw(weights: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """Draw indices in proportion to their weights by systematic sampling, which repeats as few as it can."""
+    order = random.permutation(np.flatnonzero(weights))
+    totals = np.cumsum(weights[order])
+    return order[np.searchsorted(totals, (np.arange(size) + random.random()) / max(size, 1) * totals[-1:])]
