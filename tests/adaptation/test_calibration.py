@@ -46,7 +46,7 @@ def test_a_poor_repair_says_so_in_its_confidence(models):
     repaired = morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid", abstain=0)
     accuracy = repaired.evaluate(LATER)["scores"]["accuracy"]
     assert accuracy < 0.6 and repaired.predict_proba(LATER).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
-    with pytest.raises(morrow.InputError, match="could answer no new row with a precision of 92"):
+    with pytest.raises(morrow.InputError, match="could answer almost no new row with a precision of 92"):
         morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid")
 
 

@@ -11,8 +11,10 @@ from morrow.data.corpus import Corpus
 from morrow.features.precomputed import Features
 from morrow.learners.base import Update
 from morrow.learners.frozen.learner import FrozenLearner
+from morrow.learners.novelty import fit_novelty
 from morrow.learners.stacking import BaseScores
 from morrow.model.network import FrozenNetwork
+from morrow.model.novelty import NoveltyDetector
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Scores
 from morrow.settings.groups import AdaptSettings
@@ -72,6 +74,12 @@ class Case:
         """An evenly spaced sample of the new rows, plus all the labelled ones."""
         return self.new.take(self.new.annotated | (np.arange(len(self.new)) % (1 + len(self.new) // SAMPLE_ROWS) == 0))
 
+    @cached_property
+    def novelty(self) -> NoveltyDetector | None:
+        """The detector for a repair that learns the known rows. What was familiar to the old model stays so."""
+        earlier, fitted = self.old.novelty if self.old else None, fit_novelty(self.known)
+        return fitted.including(earlier) if fitted else earlier
+
     @property
     def has_new_names(self) -> bool:
         """Whether the newly labelled rows have a label or a slot that the old model lacks."""
@@ -110,6 +118,11 @@ class Method:
 
     def scores(self, case: Case, rows: Corpus) -> BaseScores:
         return BaseScores.of(case.scores(self.repair(case), rows))
+
+    def tested(self, case: Case, rows: Corpus) -> BaseScores:
+        """Return the scores with the confidence that the saved repair would give them."""
+        scores = self.scores(case, rows)
+        return scores.with_familiarity(case.novelty, rows) if self.learns_labels else scores
 
     def calibrated(
         self, folds: Sequence[tuple[Corpus, BaseScores]], metric: str

@@ -28,7 +28,8 @@ class LabelShift(Method):
             emissions, crf = network.emissions(case.features.encoding(latest(case.new)).words), network.spans.crf
             shift = estimate_shift(tag_probabilities(emissions, crf), np.bincount(tags, minlength=len(crf.start)) + 1.0)
             network = replace(network, spans=Spans(slots, crf.shifted(shift)))
-        return shifted(replace(old, network=network), label_shift(case, old, case.probabilities(old)), case.target)
+        probabilities = case.probabilities(replace(old, novelty=None))  # flat ones would pull the priors to uniform
+        return shifted(replace(old, network=network), label_shift(case, old, probabilities), case.target)
 
 
 def label_shift(case: Case, model: Predictor, probabilities: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from morrow.features.prepared import pretrained_encoder
 from morrow.learners.base import Fitted, Learner, Workspace
 from morrow.learners.calibration import Calibration
 from morrow.learners.keys import rows_key, settings_key
+from morrow.learners.novelty import with_novelty
 from morrow.learners.stacking import BaseScores
 from morrow.model.scores import Predictions
 from morrow.progress import bar, note
@@ -94,10 +95,10 @@ class Backtester:
     def fit(self, strategy: str, target: int) -> tuple[Fitted, np.ndarray]:
         """Return the strategy's model for the target, and its calibration weights."""
         weights = self._calibration(strategy, target).weights
-        (job,) = self._workload.priced([Job(strategy, Fold(target))])
+        (job,), situation = self._workload.priced([Job(strategy, Fold(target))]), self.timeline.situation(target)
         with bar(f"Training {strategy}", job.work * self.is_slow) as advance:
-            workspace = self.workspace._replace(advance=advance)
-            return next(self.learner.fit(self.timeline.situation(target), [STRATEGIES[strategy]], workspace)), weights
+            models = self.learner.fit(situation, [STRATEGIES[strategy]], self.workspace._replace(advance=advance))
+            return next(with_novelty(models, situation.past)), weights
 
     def validation(self, strategy: str, target: int, folds: Sequence[int] | None = None) -> ValidationResults | None:
         """Score the strategy on earlier folds, each with weights from the others, so that a stack cannot overfit."""
@@ -222,7 +223,10 @@ def _fit_and_score(
 ) -> Iterator[list[BaseScores]]:
     """The learner gets the fold's past, and its models get the rows to score without their labels."""
     fold: Fold = jobs[0].fold
-    models = learner.fit(timeline.situation(fold), [STRATEGIES[job.candidate] for job in jobs], workspace)
+    situation = timeline.situation(fold)
+    models = with_novelty(
+        learner.fit(situation, [STRATEGIES[job.candidate] for job in jobs], workspace), situation.past
+    )
     later = list({period for job in jobs for period in job.later})
     parts = dict(zip((fold.period, *later), timeline.to_score(fold, later), strict=True))
     for job in jobs:

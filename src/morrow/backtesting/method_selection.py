@@ -1,6 +1,7 @@
 """`auto` for `adapt`: backtests each repair method on the history's latest windows, with the same labelling budget."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple, cast
 
@@ -53,7 +54,9 @@ class Decision(NamedTuple):
 
     def apply(self, case: Case) -> Predictor:
         method, repaired = self.method, self.method.repair(case)
-        return carried_over(case, repaired) if method.learns_labels and not method.trains_encoder else repaired
+        if not method.learns_labels:
+            return repaired
+        return replace(repaired if method.trains_encoder else carried_over(case, repaired), novelty=case.novelty)
 
 
 def comparison_line(
@@ -149,10 +152,9 @@ class MethodSelection:
         fold, methods = jobs[0].fold, [METHODS[job.candidate] for job in jobs]
         old: Any = None if all(each.learns_labels for each in methods) else self._old(fold.first)
         new, rows = self._halves(fold)
-        case = Case(
-            old, self._recipe, lambda: self._features, self._history(fold.first), new, fold.last, self._settings
-        )
-        return ([method.scores(case, rows)] for method in methods)
+        history = self._history(fold.first)
+        case = Case(old, self._recipe, lambda: self._features, history, new, fold.last, self._settings)
+        return ([method.tested(case, rows)] for method in methods)
 
     def _split(self, fold: RepairFold) -> tuple[Corpus, Corpus]:
         """Return the new rows, of which a few are labelled, and the rows to score."""
@@ -186,4 +188,5 @@ class MethodSelection:
         period -= self._lag if len(self._history(period - self._lag)) >= self._settings.min_rows else 0
         history = self._history(period)
         no_model, no_rows = cast(Predictor, None), history.take(slice(0))
-        return refitted(Case(no_model, self._recipe, lambda: self._features, history, no_rows, period, self._settings))
+        case = Case(no_model, self._recipe, lambda: self._features, history, no_rows, period, self._settings)
+        return replace(refitted(case), novelty=case.novelty)

@@ -22,6 +22,7 @@ SCALES = 1.05 ** np.arange(-60, 30)  # the logit scales to try, from about 0.05 
 PRIOR_SPREAD = 0.35  # the prior's standard deviation in log scale; its centre keeps the old model's mean confidence
 MIN_SHARE = 0.1  # cross-validation is skipped if the new labels are a smaller share of the backtested rows
 ENOUGH_LABELLED = 200  # this many newly labelled rows can set a threshold without a backtest
+MIN_COVERAGE = 0.01  # a repair is refused if it answers less than this share of what the old model answered
 
 
 class Recalibrated(NamedTuple):
@@ -58,9 +59,9 @@ def repaired_threshold(case: Case, calibrated: Recalibrated, precision: float, o
     abstained = max(int(np.sum(old < old_threshold)), int(np.sum(implied < precision)))
     threshold = rounded_down(np.r_[new, 1.0][abstained]) if abstained or old_threshold else 0.0
     threshold = raised_until_met(threshold, tested, precision) if tested else threshold
-    if new[-1] < threshold and old[-1] >= old_threshold:
+    if np.sum(new >= threshold) < MIN_COVERAGE * np.sum(old >= old_threshold):
         raise InputError(
-            f"The repaired model could answer no new row with a precision of {precision:.1%}. "
+            f"The repaired model could answer almost no new row with a precision of {precision:.1%}. "
             "Check the labels, use another --method, or give a lower --target-precision."
         )
     return threshold

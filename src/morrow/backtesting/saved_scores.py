@@ -48,16 +48,18 @@ class SavedScores:
 
 def _write(path: Path, scores: BaseScores, seconds: float) -> None:
     spans = [[span | {"text": None} for span in row] for row in scores.spans]
+    header = json.dumps([seconds, scores.task.names, spans, scores.familiarity], default=np.ndarray.tolist)
     with staged(path) as new:
-        np.savez(new, json.dumps([seconds, scores.task.names, spans]).encode(), scores.logits, scores.forecasts)
+        np.savez(new, header.encode(), scores.logits, scores.forecasts)
 
 
 def _read(path: Path, texts: np.ndarray) -> tuple[float, BaseScores]:
     with np.load(path) as saved:
         header, logits, forecasts = saved.values()
-    seconds, names, spans = json.loads(header.item())
+    seconds, names, spans, factors = json.loads(header.item())
     spans = [
         [span | {"text": text[span["start"] : span["end"]]} for span in row]
         for text, row in zip(texts, spans, strict=True)
     ]
-    return seconds, BaseScores(SingleLabel(names), logits, forecasts, spans)
+    familiarity = None if factors is None else np.array(factors)
+    return seconds, BaseScores(SingleLabel(names), logits, forecasts, spans, familiarity=familiarity)

@@ -36,7 +36,7 @@ def decide(case: Case, name: str) -> Decision:
     for part in parts:
         rest, rows = replace(case, new=case.new.with_labels_on(~part)), case.new.take(part)
         for each, folds in scored.items():
-            folds.append((rows, METHODS[each].scores(rest, rows).weighted(np.ones(1))))
+            folds.append((rows, METHODS[each].tested(rest, rows).weighted(np.ones(1))))
         if sum(len(rows) for rows, _ in scored[KEEP]) >= ENOUGH_ROWS:
             break
     results = {each: ValidationResults(folds) for each, folds in scored.items()}

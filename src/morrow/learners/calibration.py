@@ -8,6 +8,7 @@ from scipy.optimize import lsq_linear
 from scipy.special import log_softmax
 
 from morrow.learners.stacking import HeldOut, weighted_sum
+from morrow.model.scores import tempered
 
 BURST = 0.3  # n rows of one label in one period count as n ** (1 - BURST), since they often share a cause
 MAX_ROWS, MAX_CELLS = 1000, 100_000  # the most rows, and rows times labels, that are used from one period
@@ -93,7 +94,7 @@ def _inverse_temperature(parts: Sequence[HeldOut], part_weights: Sequence[float]
     losses = SCALE_PENALTY * np.log(LOGIT_SCALES) ** 2
     for part, part_weight in zip(parts, part_weights, strict=True):
         if len(part.targets):
-            logits = weighted_sum(part.logits, part.forecasts, weights)
+            logits = tempered(weighted_sum(part.logits, part.forecasts, weights), part.familiarity)
             right, gaps = logits.argmax(axis=1) == part.targets, logits - logits.max(axis=1, keepdims=True)
             confidences = (1 / np.exp(np.float32(scale) * gaps).sum(axis=1) for scale in LOGIT_SCALES)
             losses += [part_weight * np.square(confidence - right).sum() for confidence in confidences]

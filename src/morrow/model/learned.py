@@ -6,7 +6,7 @@ Saved models hold these fingerprints, so any change to them is a change to the m
 import re
 import zlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -41,16 +41,19 @@ class LearnedRows(NamedTuple):
 
 
 def fingerprints(texts: Sequence[str] | np.ndarray) -> np.ndarray:
-    """Return a 32-bit hash of each text, from which no rare token can be recovered by brute force.
-
-    A word of over three characters with a digit or an @ (a code, an address or a long number) becomes a placeholder.
-    Any other word is first reduced to one of `WORD_CLASSES` hash buckets.
-    """
     word_class = cache(_word_class)
-    plain = (_SPACE_IN_NUMBER.sub("", normalised(text)) for text in texts)
-    words = (text.split() if text.isascii() else _WORD.findall(text) for text in plain)
-    return np.array([zlib.crc32(array("H", map(word_class, each))) for each in words], np.uint32)
+    return np.array([fingerprint(text, word_class) for text in texts], np.uint32)
 
 
 def _word_class(word: str) -> int:
     return WORD_CLASSES if len(word) > 3 and _CODE.search(word) else zlib.crc32(word.encode()) % WORD_CLASSES
+
+
+def fingerprint(text: str, word_class: Callable[[str], int] = _word_class) -> int:
+    """Return a 32-bit hash of a text, from which no rare token can be recovered by brute force.
+
+    A word of over three characters with a digit or an @ (a code, an address or a long number) becomes a placeholder.
+    Any other word is first reduced to one of `WORD_CLASSES` hash buckets.
+    """
+    plain = _SPACE_IN_NUMBER.sub("", normalised(text))
+    return zlib.crc32(array("H", map(word_class, plain.split() if plain.isascii() else _WORD.findall(plain))))

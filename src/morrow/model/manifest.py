@@ -15,13 +15,13 @@ from morrow.model.learned import LearnedRows
 from morrow.model.network import NETWORKS
 from morrow.model.predictor import Predictor
 
-FORMAT, VERSION = "morrow-model", 3
+FORMAT, VERSION = "morrow-model", 4
 TENSORS = "head.safetensors"
 LEARNED = "learned.safetensors"  # since format 3
 LIBRARIES = ("morrow", "numpy", "onnxruntime", "tokenizers", "torch", "transformers")
 # The keys that the id is a hash of, in each format.
 _HASHED: dict[int, tuple[str, ...]] = {1: ("labels", "slots", "calendar", "target_number", "files")}
-_HASHED[2] = _HASHED[3] = (*_HASHED[1], "network", "threshold", "quick")
+_HASHED[2] = _HASHED[3] = _HASHED[4] = (*_HASHED[1], "network", "threshold", "quick")
 
 
 class Int8Check(TypedDict):

@@ -1,4 +1,4 @@
-"""The part of a model that computes: a network, its labels, and the logit adjustment for time."""
+"""The part of a model that computes: a network, its labels, a logit adjustment and a novelty detector."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from morrow.data.periods import Calendar
 from morrow.features.encoder import Encoder, Encoding
 from morrow.features.onnx_session import has_gpu
 from morrow.model.network import Network, Tensors
+from morrow.model.novelty import NoveltyDetector
 from morrow.model.scores import Predictions, Scores
 from morrow.progress import bar
 from morrow.tasks import SingleLabel
@@ -31,6 +32,7 @@ class Predictor:
     calendar: Calendar
     target: int  # the period that the model was trained for
     margin: float | None = None  # an int8 prediction with a smaller margin is run again in fp32; None never uses int8
+    novelty: NoveltyDetector | None = None  # None treats every text as familiar
 
     @classmethod
     def of(cls, network: Network, labels: list[str], calendar: Calendar, target: int) -> "Predictor":
@@ -39,12 +41,14 @@ class Predictor:
 
     @property
     def tensors(self) -> Tensors:
-        return self.network.encoder.tensors | self.network.tensors | vars(self.adjustment)
+        novelty = self.novelty.tensors if self.novelty else {}
+        return self.network.encoder.tensors | self.network.tensors | vars(self.adjustment) | novelty
 
     @staticmethod
     def parts_in(tensors: Tensors) -> dict[str, Any]:
         """Return the fields, other than the network, that a saved model keeps in its `tensors`."""
-        return {"adjustment": LogitAdjustment(tensors["level"], tensors["season"])}
+        adjustment = LogitAdjustment(tensors["level"], tensors["season"])
+        return {"adjustment": adjustment, "novelty": NoveltyDetector.of(tensors)}
 
     @property
     def labels(self) -> list[str]:
@@ -82,7 +86,8 @@ class Predictor:
         """Turn the encoder's output into scores. Every other method here ends in this one."""
         logits, emissions = self.network.run(texts, encoding)
         logits = logits + self.adjustment.at(periods, self.target, self.calendar)
-        return Scores(self.task, logits, *self.network.spans.decode(texts, encoding.offsets, emissions))
+        familiarity = self.novelty.familiarity(texts) if self.novelty else None
+        return Scores(self.task, logits, *self.network.spans.decode(texts, encoding.offsets, emissions), familiarity)
 
     def score_texts(self, texts: Sequence[str], times: np.ndarray, encoder: Encoder | None = None) -> Scores:
         """Score texts. One without a time belongs to the target period, and repeats in a period are encoded once."""
@@ -99,7 +104,8 @@ class Predictor:
                 scores.spans[index] = fp32_spans
         indices = [index_of[each] for each in keys]
         spans = [[dict(span) for span in scores.spans[index]] for index in indices]
-        return Scores(self.task, scores.logits[indices], spans, scores.span_log_odds[indices])
+        familiarity = None if scores.familiarity is None else scores.familiarity[indices]
+        return Scores(self.task, scores.logits[indices], spans, scores.span_log_odds[indices], familiarity)
 
     def _encode_and_score(self, encoder: Encoder, texts: np.ndarray, periods: np.ndarray) -> Scores:
         return self.forward(list(texts), periods, encoder.encode(list(texts), self.calendar.season(periods).tolist()))

@@ -32,19 +32,27 @@ class Scores(NamedTuple):
     logits: np.ndarray  # [rows, labels]
     spans: list[list[dict]]
     span_log_odds: np.ndarray  # the log-odds that all of a row's spans are right; infinite without slots
+    familiarity: np.ndarray | None = None  # [rows]; a factor on the logits, below 1 for a novel text. None is 1.
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        tasks, logits, spans, log_odds = zip(*parts, strict=True)
-        return cls(tasks[0], np.concatenate(logits), [row for part in spans for row in part], np.concatenate(log_odds))
+        tasks, logits, spans, log_odds, familiarity = zip(*parts, strict=True)
+        all_spans = [row for part in spans for row in part]
+        factors = None if familiarity[0] is None else np.concatenate(familiarity)
+        return cls(tasks[0], np.concatenate(logits), all_spans, np.concatenate(log_odds), factors)
+
+    @property
+    def tempered_logits(self) -> np.ndarray:
+        """The logits that confidences come from. They rank the labels as `logits` do, and are flat on novel texts."""
+        return tempered(self.logits, self.familiarity)
 
     @property
     def probabilities(self) -> np.ndarray:
-        return self.task.probabilities(self.logits)
+        return self.task.probabilities(self.tempered_logits)
 
     @property
     def predictions(self) -> Predictions:
-        return Predictions(*self.task.decode(self.logits), objects(self.spans))
+        return Predictions(*self.task.decode(self.tempered_logits), objects(self.spans))
 
     @property
     def margins(self) -> np.ndarray:
@@ -53,6 +61,10 @@ class Scores(NamedTuple):
 
     def scaled(self, scale: float) -> "Scores":
         return self._replace(logits=scale * self.logits)
+
+
+def tempered(logits: np.ndarray, familiarity: np.ndarray | None) -> np.ndarray:
+    return logits if familiarity is None else logits * familiarity[:, None]
 
 
 def true_spans(rows: Corpus) -> np.ndarray:

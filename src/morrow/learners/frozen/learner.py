@@ -13,6 +13,7 @@ from morrow.data.corpus import normalised
 from morrow.features.precomputed import Features
 from morrow.learners.base import Fitted, Learner, Workspace
 from morrow.learners.calibration import MAX_ROWS, Calibration, calibrate
+from morrow.learners.novelty import fit_novelty
 from morrow.learners.stacking import HeldOut
 from morrow.strategies.base import Situation, Strategy
 
@@ -56,6 +57,7 @@ class FrozenLearner(Learner):
             rest, rows = past.take(splits != split), past.take(splits == split)
             if len(rows) and len(rest) and scored < MAX_ROWS:
                 model = FrozenModel.pooled(self.features, replace(situation, past=rest), self.settings)
-                parts.append(model.scores(rows, situation.target, spans=False).held_out(rows))
+                scores = model.scores(rows, situation.target, spans=False).with_familiarity(fit_novelty(rest), rows)
+                parts.append(scores.held_out(rows))
                 scored += len(rows)
         return parts
