@@ -1,12 +1,19 @@
-"""Inference in a linear-chain CRF over BIO tags. Tag 0 is O, and slot s has the tags 2s + 1 (B) and 2s + 2 (I)."""
+"""Inference in a linear-chain CRF over BIO tags. Tag 0 is O, and slot s has the tags 2s + 1 (B) and 2s + 2 (I).
 
+A span can have a bonus, which a path earns only if it has exactly that span. Inference stays exact: as in a semi-Markov
+CRF, each such span is one more edge of the lattice, from its first word to the word after its last.
+"""
+
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 DECODE_CELLS = 1 << 19  # the limit on texts * tags**2 in a batch, which bounds the memory of one Viterbi step
+
+Position = tuple[int, int, int, int]  # a span's text, first word, last word and slot
 
 
 class CrfParameters(NamedTuple):
@@ -48,56 +55,136 @@ def batches_by_length(emissions: list[np.ndarray], crf: CrfParameters) -> Iterat
         yield batch, np.stack([emissions[index] for index in batch])
 
 
-def best_paths(emissions: np.ndarray, crf: CrfParameters) -> np.ndarray:
+class _Segment(NamedTuple):
+    """The part of a path that is one span."""
+
+    text: int
+    first: int
+    last: int
+    begin: int  # the tag of its first word
+    tag: int  # the tag of its last word
+    score: float  # of the emissions and transitions after its first word
+    bonus: float
+
+    @classmethod
+    def of(cls, position: Position, emissions: np.ndarray, crf: CrfParameters, bonus: float) -> "_Segment":
+        text, first, last, slot = position
+        begin = tag = 2 * slot + 1
+        score = 0.0
+        for word in range(first + 1, last + 1):
+            score += crf.transitions.item(tag, begin + 1) + emissions.item(text, word, begin + 1)
+            tag = begin + 1
+        return cls(text, first, last, begin, tag, score, bonus)
+
+    @property
+    def surplus(self) -> float:
+        """The score of its edge in a sum over paths, where the lattice already counts it once without the bonus."""
+        return self.score + self.bonus + math.log(-math.expm1(-self.bonus))
+
+    def exits(self, crf: CrfParameters) -> np.ndarray:
+        """Return the transitions [tags] to the next word, without the one that would make the span longer."""
+        exits = crf.transitions[self.tag].astype(np.float64)
+        exits[self.begin + 1] = -np.inf
+        return exits
+
+    def after(self, emissions: np.ndarray, backward: np.ndarray, crf: CrfParameters) -> float:
+        """Return the log of the summed scores of all the ways in which the text can go on after the span."""
+        if self.last + 1 == emissions.shape[1]:
+            return crf.end.item(self.tag)
+        following = self.text, self.last + 1
+        return float(np.logaddexp.reduce(self.exits(crf) + emissions[following] + backward[following]))
+
+
+def best_paths(emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segment] = ()) -> np.ndarray:
     """Return the Viterbi paths [texts, words] for the emissions [texts, words, tags] of texts of equal length."""
     texts, words, _ = emissions.shape
-    incoming = np.ascontiguousarray(crf.transitions.T)
+    incoming, ending = np.ascontiguousarray(crf.transitions.T), _grouped(edges, "last")
     best = [crf.start + emissions[:, 0]]
+
+    def through(edge: _Segment) -> float:
+        return best[edge.first].item(edge.text, edge.begin) + edge.score + edge.bonus
+
     for word in range(1, words):
-        best.append((best[-1][:, None, :] + incoming).max(axis=2) + emissions[:, word])
+        entering = (best[-1][:, None, :] + incoming).max(axis=2)
+        for edge in ending.get(word - 1, ()):
+            entering[edge.text] = np.maximum(entering[edge.text], through(edge) + edge.exits(crf))
+        best.append(entering + emissions[:, word])
+
     paths = np.empty((texts, words), np.int64)
-    paths[:, -1] = (best[-1] + crf.end).argmax(axis=1)
-    for word in range(words - 2, -1, -1):
-        paths[:, word] = (best[word] + incoming[paths[:, word + 1]]).argmax(axis=1)
+    taken: dict[int, _Segment] = {}
+    for word in reversed(range(words)):
+        onward = crf.end[None].repeat(texts, 0) if word + 1 == words else incoming[paths[:, word + 1]]
+        scores = best[word] + onward
+        paths[:, word] = scores.argmax(axis=1)
+        taken = {text: edge for text, edge in taken.items() if edge.first <= word}  # the edge that each path is on
+        for edge in sorted(ending.get(word, ()), key=lambda edge: -through(edge) - onward.item(edge.text, edge.tag)):
+            is_whole = word + 1 == words or paths[edge.text, word + 1] != edge.begin + 1
+            if is_whole and through(edge) + onward[edge.text, edge.tag] > scores[edge.text, paths[edge.text, word]]:
+                taken.setdefault(edge.text, edge)
+        for text, edge in taken.items():
+            paths[text, word] = edge.begin + (word > edge.first)
     return paths
 
 
-def find_spans(emissions: np.ndarray, crf: CrfParameters) -> tuple[list[tuple[int, int, int, int, float]], np.ndarray]:
+def find_spans(
+    emissions: np.ndarray, crf: CrfParameters, bonuses: Mapping[Position, float] = {}
+) -> tuple[list[tuple[int, int, int, int, float]], np.ndarray]:
     """Return the best paths' spans as (text, first word, last word, slot, confidence), and each path's log-odds.
 
-    The confidence is the CRF's probability that exactly this span occurs, whatever the other tags are.
+    The confidence is the CRF's probability that exactly this span occurs, whatever the other tags are. Each of the
+    `bonuses` must be positive.
     """
-    paths = best_paths(emissions, crf)
+    edges = [_Segment.of(position, emissions, crf, bonus) for position, bonus in bonuses.items()]
+    paths = best_paths(emissions, crf, edges)
     emissions, words = emissions.astype(np.float64), emissions.shape[1]
-    forward, backward, totals = _forward_backward(emissions, crf)
+    forward, backward, totals = _forward_backward(emissions, crf, edges)
     best = np.take_along_axis(emissions, paths[:, :, None], 2).sum(axis=(1, 2)) - totals
     best += crf.start[paths[:, 0]] + crf.transitions[paths[:, :-1], paths[:, 1:]].sum(axis=1, dtype=float)
-    best = np.minimum(best + crf.end[paths[:, -1]], -1e-12)
+    best += crf.end[paths[:, -1]]
 
-    found = []
-    for text, first in zip(*np.nonzero(paths % 2), strict=True):
-        tag = paths[text, first]
-        inside, last, score = tag + 1, first, forward[text, first, tag] - totals[text]
-        while last + 1 < words and paths[text, last + 1] == inside:
-            score += crf.transitions[tag, inside] + emissions[text, last + 1, inside]
-            last, tag = last + 1, inside
-        probability = np.exp(score + backward[text, last, tag])
-        if last + 1 < words:  # subtract the paths on which the span continues
-            further = crf.transitions[tag, inside] + emissions[text, last + 1, inside]
-            probability -= np.exp(score + further + backward[text, last + 1, inside])
-        found.append((int(text), int(first), int(last), int(inside // 2 - 1), min(max(float(probability), 0.0), 1.0)))
+    found, tags = [], paths.tolist()
+    for text, first in np.argwhere(paths % 2).tolist():
+        begin, last = tags[text][first], first
+        while last + 1 < words and tags[text][last + 1] == begin + 1:
+            last += 1
+        position = text, first, last, begin // 2
+        span = _Segment.of(position, emissions, crf, bonuses.get(position, 0.0))
+        score = forward.item(text, first, begin) + span.score + span.bonus + span.after(emissions, backward, crf)
+        found.append((*position, math.exp(min(score - totals.item(text), 0.0))))
+        best[text] += span.bonus
+    best = np.minimum(best, -1e-12)
     return found, best - np.log(-np.expm1(best))
 
 
-def _forward_backward(emissions: np.ndarray, crf: CrfParameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _forward_backward(
+    emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segment] = ()
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the forward and backward log scores [texts, words, tags], and each text's log partition function."""
-    moves = np.exp(crf.transitions.astype(np.float64))
+    moves, words = np.exp(crf.transitions.astype(np.float64)), emissions.shape[1]
+    ending, starting = _grouped(edges, "last"), _grouped(edges, "first")
     forward, backward = np.empty_like(emissions), np.empty_like(emissions)
-    forward[:, 0], backward[:, -1] = crf.start + emissions[:, 0], crf.end
-    for word in range(1, emissions.shape[1]):
-        forward[:, word] = _log_matmul(forward[:, word - 1], moves) + emissions[:, word]
-        backward[:, -word - 1] = _log_matmul(backward[:, -word] + emissions[:, -word], moves.T)
-    return forward, backward, np.logaddexp.reduce(forward[:, -1] + crf.end, axis=1)
+    forward[:, 0] = crf.start + emissions[:, 0]
+    for word in range(1, words):
+        entering = _log_matmul(forward[:, word - 1], moves)
+        for edge in ending.get(word - 1, ()):
+            through = forward.item(edge.text, edge.first, edge.begin) + edge.surplus
+            entering[edge.text] = np.logaddexp(entering[edge.text], through + edge.exits(crf))
+        forward[:, word] = entering + emissions[:, word]
+    for word in reversed(range(words)):
+        is_last = word + 1 == words
+        backward[:, word] = crf.end if is_last else _log_matmul(backward[:, word + 1] + emissions[:, word + 1], moves.T)
+        for edge in starting.get(word, ()):
+            cell = edge.text, word, edge.begin
+            backward[cell] = np.logaddexp(backward[cell], edge.surplus + edge.after(emissions, backward, crf))
+    return forward, backward, np.logaddexp.reduce(forward[:, 0] + backward[:, 0], axis=1)
+
+
+def _grouped(edges: Sequence[_Segment], end: str) -> dict[int, list[_Segment]]:
+    """Return the edges by their `first` or their `last` word."""
+    groups = defaultdict(list)
+    for edge in edges:
+        groups[getattr(edge, end)].append(edge)
+    return groups
 
 
 def _log_matmul(logs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
