@@ -15,7 +15,7 @@ from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
 from morrow.model.model import Model
-from morrow.progress import notes
+from morrow.progress import note, notes
 from morrow.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ def backtest(data: Any, *, out: PathLike | None = None, **options: Any) -> "Back
     settings = Settings.of(**options)
     if out is not None:
         check_destination(Path(out), FORMAT)
+    if settings.entities is not None:
+        note("The backtest does not use the entity list, which may have names from after a fold.")
     result = Backtest(*backtest(data, settings))
     if out is not None:
         result.save(out)
@@ -63,9 +65,7 @@ def train(data: Any, *, out: PathLike | None = None, **options: Any) -> Model:
     if out is not None:
         folder.check_destination(Path(out))
     model = train(data, settings, folder.manifest_at(out))
-    if out is not None:
-        model.save(out)
-    return model
+    return model if out is None else model.save(out)
 
 
 def load(path: PathLike) -> Model:
@@ -129,10 +129,10 @@ def adapt(
         folder.check_destination(Path(out))
     several = isinstance(labels, list | tuple) and not any(isinstance(each, Mapping) for each in labels)
     sheets = [] if labels is None else labels if several else [labels]
-    repaired = adapt(model, new, history, sheets, settings_for(model, **options), there)
-    if out is not None:
-        repaired.save(out)
-    return repaired
+    # The entity list has no dates, so the methods are compared without it.
+    repaired = adapt(model.with_list(None), new, history, sheets, settings_for(model, **options), there)
+    repaired = repaired.with_list(model.entities)
+    return repaired if out is None else repaired.save(out)
 
 
 def demo(out: PathLike = "morrow-demo", *, language: str = "en", **options: Any) -> "Demo":

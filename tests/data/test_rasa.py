@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import morrow
+from morrow.data.read import read_corpus
+from morrow.settings import Settings
 
 NLU = """\
 version: "3.1"
@@ -47,15 +49,29 @@ def test_every_form_of_entity_and_example(scratch, rows_of, days_of):
     assert rows_of(corpus) == [
         ("👞 to Oslo", "travel", [("Oslo", "city")]),
         ("to NYC [sic]", "travel", [("NYC", "city")]),
-        ("to NYC on friday", "travel", [("NYC", "city"), ("friday", "trip.day")]),
+        ("to NYC on friday", "travel", [("NYC", "city[role=to]"), ("friday", "trip.day")]),
         ("via Oslo", "travel", [("Oslo", "city")]),
         ("sure", "yes", []),
         ("no", "yes", []),
         ("one", "01", []),
     ]
     assert days_of(corpus) == ["NaT"] * 4 + ["2024-01-05", "2024-02-06", "2024-01-05"]
-    for unused in ("1 entity role", "2 synonym values", "first entity of 1 span", "1 regex item", "1 lookup item"):
-        assert unused in " ".join(corpus.notes)
+    assert corpus.notes == ("Kept only the first entity of 1 span with several.",)
+    synonyms = {("", "NYC", "New York", ""), ("", "New York", "New York", "")}
+    assert set(corpus.entries) == {*synonyms, ("zip", "", "", "[0-9]{5}"), ("city", "Bergen", "", "")}
+
+
+def test_roles_follow_a_label_map_and_are_left_out_for_a_model_without_any(scratch):
+    path = scratch("nlu.yml", NLU)
+    assert morrow.read(path, label_map={"city": "town"}).slot_names == ["town", "town[role=to]", "trip.day"]
+    assert morrow.read(path, label_map={"city[role=to]": "city"}).slot_names == ["city", "trip.day"]
+    assert morrow.read(path, label_map={"city": ""}).slot_names == ["trip.day"]
+    assert read_corpus(path, Settings(), {}, known=["travel", "city"]).slot_names == ["city", "trip.day"]
+
+
+def test_roles_in_a_column_of_spans():
+    span = {"start": 0, "end": 4, "label": "city", "role": None, "group": 1.0}
+    assert morrow.read([{"text": "Oslo", "spans": [span]}]).slot_names == ["city[group=1]"]
 
 
 def test_a_file_that_a_yaml_library_has_written_again(scratch, rows_of):

@@ -1,6 +1,7 @@
 import shutil
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +111,27 @@ def test_a_link_can_be_pointed_at_another_model(serve, folder, put, tmp_path):
     link.unlink()
     link.symlink_to(put("frozen", "newer"))
     assert settle(site)["model"] == FROZEN
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_an_edited_entity_list_is_picked_up_and_a_bad_edit_is_not(flag, serve, folder, capsys):
+    path = folder.with_name("names.csv") if flag else folder / "entities.csv"
+    path.write_text("slot,value,canonical\nroom,living room,lounge\n")
+    site = serve(entities=path if flag else None)
+    encoder = site.reloader.model.predictor.network.encoder
+
+    def after(content):
+        path.write_text(content)
+        return settle(site)["status"], site.predict(text="heat the living room").json()["spans"][0]["value"]
+
+    (folder / ".entities.csv.swp").write_text("an editor is open")
+    assert after("slot,value,canonical\nroom,living room,salon\n") == ("ok", "salon")
+    assert after("") == after('slot,value,canonical\nroom,living room,"par') == ("degraded", "salon")
+    assert f"Kept the old entity list: {path}, line 2" in capsys.readouterr().err
+    assert after("slot,value,canonical\nroom,living room,parlour\n") == ("ok", "parlour")
+    assert site.reloader.model.predictor.network.encoder is encoder
+
+    (folder / ".entities.csv.swp").unlink()
+    newer = Model.load(Path(__file__).parents[1] / "model" / "formats" / "3-finetune").save(folder)
+    assert settle(site) == {"status": "ok", "model": newer.id}
+    assert site.predict(text="heat the living room").json()["spans"][0]["value"] == "parlour"

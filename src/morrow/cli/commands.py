@@ -54,6 +54,15 @@ def _show(kind: str, result: Mapping[str, Any], as_json: bool) -> None:
     sys.stdout.flush()
 
 
+def _note_saved(model: "morrow.Model", out: Path) -> None:
+    from morrow.model.entity_file import ENTITIES
+
+    note(f"Saved the model in {out}.")
+    if model.entities:
+        rows = count(len(set(model.entities.entries)), "row")
+        note(f"Its entity list is {out / ENTITIES}, with {rows} in plain text. You can edit it without retraining.")
+
+
 @app.command()
 @taking("encoder seed")
 def demo(
@@ -88,15 +97,16 @@ def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any
 
 
 @app.command()
-@taking("strategy target dev", THRESHOLD, COLUMNS, LABELS, LEARNING, "metric seed ray")
+@taking("strategy target dev entities", THRESHOLD, COLUMNS, LABELS, LEARNING, "metric seed ray")
 def train(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Train the model for the next period."""
-    _show("model", morrow.train(data, out=out, **options).manifest, as_json)
-    note(f"Saved the model in {out}.")
+    model = morrow.train(data, out=out, **options)
+    _show("model", model.manifest, as_json)
+    _note_saved(model, out)
 
 
 @app.command()
-@taking("abstain exact", COLUMNS)
+@taking("abstain exact entities", COLUMNS)
 def predict(
     model: ModelFolder,
     data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="A file of texts.")] = None,
@@ -122,7 +132,7 @@ def predict(
 
 
 @app.command()
-@taking("abstain exact", COLUMNS, LABELS, "seed", inherited="metric")
+@taking("abstain exact entities", COLUMNS, LABELS, "seed", inherited="metric")
 def evaluate(
     model: ModelFolder,
     data: Data,
@@ -193,12 +203,13 @@ def adapt(
     **options: Any,
 ) -> None:
     """Repair a model from new rows, a few of which may have labels."""
-    _show("adaptation", morrow.adapt(model, new, history, labels=labels, out=out, **options).manifest, as_json)
-    note(f"Saved the model in {out}.")
+    repaired = morrow.adapt(model, new, history, labels=labels, out=out, **options)
+    _show("adaptation", repaired.manifest, as_json)
+    _note_saved(repaired, out)
 
 
 @app.command()
-@taking("abstain token_file no_token max_bytes max_queue timeout watch", group=Options)
+@taking("abstain entities token_file no_token max_bytes max_queue timeout watch", group=Options)
 def serve(
     model: ModelFolder,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any address other than loopback needs a token.")] = HOST,

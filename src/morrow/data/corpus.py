@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from morrow.data.entries import Entry
 from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.errors import Quotation
 
@@ -51,6 +52,7 @@ class Corpus:
     header: tuple[str, ...] = ()  # all of the input's columns
     label_map: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # messages that count what was skipped or left out
+    entries: Sequence[Entry] = ()  # the data's own entity list. It has no dates, so nothing that is scored may use it.
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -10,6 +10,7 @@ from typing import Any
 from morrow.data.corpus import Corpus, objects
 from morrow.data.readers import read_table
 from morrow.data.readers.file import File
+from morrow.data.roles import entity_of, renamed
 from morrow.data.table import plain
 from morrow.errors import InputError, count, listing, quote
 from morrow.files import PathLike
@@ -39,13 +40,13 @@ def apply_label_map(corpus: Corpus, mapping: dict[str, str], report_unused: bool
         raise InputError(f"{corpus.source} was read with another label map. Read it again with one map for all.")
     labels = [mapping.get(label, label) or None for label in corpus.labels]
     spans = [
-        row and tuple(span._replace(label=new) for span in row if (new := mapping.get(span.label, span.label)))
+        row and tuple(span._replace(label=new) for span in row if (new := renamed(span.label, mapping)))
         for row in corpus.spans
     ]
     notes = list(corpus.notes)
     if retired := sum(mapping.get(label) == "" for label in corpus.labels):
         notes.append(f"The label map retires the labels of {count(retired, 'row')}.")
-    present = {*corpus.label_names, *corpus.slot_names}
+    present = {*corpus.label_names, *corpus.slot_names, *map(entity_of, corpus.slot_names)}
     if report_unused and (unused := sorted(set(mapping) - present)):
         notes.append(f"The label map names {listing(unused)}, which the data does not have.")
     if chained := sorted({new for old, new in mapping.items() if mapping.get(new, new) != new}):

@@ -10,6 +10,9 @@ MAX_ALIASED = 10_000_000  # characters added by expanding YAML aliases
 MAX_TEXT = 100_000  # characters
 MAX_LABELS = 1000
 MAX_SLOTS = 250
+MAX_ENTRIES = 2_000_000  # in an entity list
+MAX_PATTERNS = 1000  # regular expressions in an entity list
+MAX_REPEATS = 100_000  # in a regular expression, with the counts of groups multiplied
 
 
 def require_size(source: str, size: int, cells: int = 0) -> None:

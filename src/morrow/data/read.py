@@ -20,6 +20,7 @@ from morrow.data.joined import refuse_joined
 from morrow.data.label_map import apply_label_map, load_label_map
 from morrow.data.periods import NO_PERIOD, Calendar
 from morrow.data.readers import read_in_parts, read_table
+from morrow.data.roles import roles_as_known
 from morrow.data.spans import are_tags
 from morrow.data.spelling import respelled
 from morrow.data.strays import stray_rows
@@ -73,7 +74,7 @@ def labelled_corpus(
 
 def _relabelled(corpus: Corpus, settings: DataSettings, hints: Columns | None, known: Collection[str]) -> Corpus:
     mapping = load_label_map(settings.label_map)
-    corpus = respelled(corpus.for_task(settings.task), known, corpus.label_map or mapping)
+    corpus = respelled(roles_as_known(corpus.for_task(settings.task), known), known, corpus.label_map or mapping)
     return apply_label_map(corpus, mapping, report_unused=hints is None)
 
 
@@ -178,6 +179,7 @@ def to_corpus(
         columns=columns,
         header=tuple(table.columns),
         notes=tuple(notes),
+        entries=table.entries,
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from morrow.data.corpus import Span
+from morrow.data.roles import slot_name
 from morrow.data.table import is_blank
 from morrow.errors import InputError, quote
 
@@ -32,7 +33,8 @@ def from_offsets(text: str, cell: Any) -> tuple[Span, ...]:
                 f"the span {start}..{end} covers {quote(text[start:end])}, not {quote(item['text'])}. "
                 "Count code points, not bytes or UTF-16 units."
             )
-        spans.append(trimmed(text, Span(int(start), int(end), str(label).strip())))
+        slot = slot_name(str(label).strip(), item if keyed else {})
+        spans.append(trimmed(text, Span(int(start), int(end), slot)))
     spans = sorted(set(spans))
     for first, second in pairwise(spans):
         if second.start < first.end:

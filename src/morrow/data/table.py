@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from morrow.data.entries import Entry
 from morrow.errors import count
 
 SkipCounts = Counter[tuple[str, str]]
@@ -29,6 +30,7 @@ class Table:
     origins: list[str] | None = None  # `2024-03.csv, line` for each row, where rows come from several files
     times: np.ndarray | None = None  # fallback times for rows without one, such as the date in the file's name
     ignored: tuple[str, ...] = ()  # columns that are never auto-detected, because their names mislead in this format
+    entries: Sequence[Entry] = ()  # the entity list that came with the rows, as in Rasa YAML
 
     def __len__(self) -> int:
         return len(self.places)
@@ -67,6 +69,7 @@ class Table:
             skipped=skipped,
             origins=_chained(table.origins or () for table in tables) or None,
             times=None if first.times is None else np.concatenate([table.times for table in tables]),
+            entries=_chained(table.entries for table in tables),
         )
 
     def cells(self, name: str) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from morrow.data.corpus import Corpus, objects
 from morrow.data.label_map import load_label_map, translation
 from morrow.data.read import open_table, read_corpus, to_corpus
+from morrow.data.roles import renamed
 from morrow.data.select import annotated
 from morrow.data.spelling import matching
 from morrow.errors import InputError, count
@@ -34,10 +35,17 @@ def evaluate(
     """
     if not tolerance >= 0:
         raise InputError(f"--tolerance is {tolerance}. Give zero or more points.")
-    model, settings = models[0], _settings(models, options)
-    columns = model.manifest["columns"]
+    settings = _settings(models, options)
+    # An older model without slots has no use for --entities, which is no reason to refuse the comparison.
+    models = [
+        each.with_entities(settings.entities, settings.encoding) if each is models[0] or each.predictor.slots else each
+        for each in models
+    ]
+    model, columns = models[0], models[0].manifest["columns"]
     rows = with_date_format(lambda each: read_corpus(data, each, columns, model.names), settings, model.manifest)
     rows = annotated(rows, settings)
+    if any(each.entities and each.entities.entries for each in models) and rows.has_spans:
+        rows = rows.with_note("Spans are found with today's entity list, which may have names from after these rows.")
     texts = [_own_texts(data, each, rows, settings) for each in models]
     rows, trained_periods = unseen_rows(rows, models, texts, all_periods)
     notes(rows.notes)
@@ -107,7 +115,7 @@ def _own_texts(data: Any, model: Model, rows: Corpus, settings: Settings) -> np.
 def _names(model: Model, rows: Corpus) -> dict[str, str]:
     """Map each of a model's labels and slots to its name in the rows, following their label map and spelling."""
     mapping = translation(model.manifest["settings"].get("label_map", {}), rows.label_map)
-    mapped = {name: mapping.get(name, name) for name in model.names}
+    mapped = {name: renamed(name, mapping) for name in model.names}
     spelled = matching(set(mapped.values()) - set(rows.label_map.values()), {*rows.label_names, *rows.slot_names})
     return {name: spelled.get(new, new) for name, new in mapped.items()}
 

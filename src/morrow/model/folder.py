@@ -15,6 +15,7 @@ from morrow.errors import InputError, first_line, is_out_of_resources, listing
 from morrow.features.encoder import Encoder
 from morrow.features.onnx_session import FILES, INT8, TOKENIZER, OnnxSession
 from morrow.files import PathLike, contents, is_free, read_marked_json, require_replaceable, staged, to_json
+from morrow.model.entity_file import ENTITIES, ORIGIN, ModelEntities
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import FORMAT, LEARNED, TENSORS, VERSION, Manifest, model_id, tensor_files
 from morrow.model.network import NETWORKS
@@ -25,7 +26,7 @@ MANIFEST = "manifest.json"
 CONFIG = "config.toml"
 _PARTS = (*FILES, TENSORS)
 
-Saved = tuple[Predictor, Manifest, LearnedRows | None]
+Saved = tuple[Predictor, Manifest, LearnedRows | None, ModelEntities | None]
 
 
 def manifest_at(folder: PathLike | None) -> Manifest | None:
@@ -35,6 +36,11 @@ def manifest_at(folder: PathLike | None) -> Manifest | None:
 
 def check_destination(folder: Path) -> None:
     """Raise an error unless the folder is missing, is empty, or holds a model and nothing else."""
+    _require_only_model(folder)
+    ModelEntities.read(folder)  # its edits are to be kept, so it must be readable
+
+
+def _require_only_model(folder: Path) -> None:
     require_replaceable(folder)
     if is_free(folder):
         return
@@ -42,12 +48,14 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} holds something that is not a model, so it was left alone. Give another --out.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is read-only, so it cannot be replaced. Give another --out.")
-    if others := sorted(contents(folder) - {*_PARTS, INT8, LEARNED, MANIFEST, CONFIG}):
+    if others := sorted(contents(folder) - {*_PARTS, INT8, LEARNED, MANIFEST, CONFIG, ENTITIES, ORIGIN}):
         raise InputError(f"{folder} holds {listing(others)} beside a model. Move that out, or give another --out.")
 
 
-def write(folder: Path, predictor: Predictor, manifest: Manifest, learned: LearnedRows | None) -> None:
-    check_destination(folder)
+def write(folder: Path, saved: Saved) -> ModelEntities | None:
+    """Write the model. Return its entity list as written, with any edits to the list that it overwrote."""
+    predictor, manifest, learned, entities = saved
+    _require_only_model(folder)
     with staged(folder) as new:
         new.mkdir()
         tensors = tensor_files(predictor, learned)
@@ -55,7 +63,12 @@ def write(folder: Path, predictor: Predictor, manifest: Manifest, learned: Learn
         for name, content in tensors.items():
             (new / name).write_bytes(content)
         (new / CONFIG).write_text(tomli_w.dumps(manifest["settings"]), "utf-8")
+        if old := ModelEntities.read(folder):  # this late, so that an edit during the slow copy is kept too
+            entities = (entities or ModelEntities(old.source, [])).replacing(old)
+        if entities:
+            entities.write(new)
         (new / MANIFEST).write_text(to_json(manifest), "utf-8")  # last, so that a partial model never loads
+    return entities
 
 
 def read(folder: Path) -> Saved:
@@ -126,7 +139,7 @@ def _open(folder: Path, manifest: Manifest) -> Saved:
         if is_out_of_resources(error):
             raise
         raise InputError(f"{folder} cannot be opened ({first_line(error)}). Retrain the model.") from None
-    return predictor, manifest, learned
+    return predictor, manifest, learned, ModelEntities.read(folder)
 
 
 def _read_verified(folder: Path, name: str, expected: Checksum) -> bytes:

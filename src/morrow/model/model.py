@@ -1,5 +1,6 @@
 """`Model`, the public class that predicts, evaluates, saves and loads."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from morrow.data.corpus import Corpus
+from morrow.data.roles import parts_of
 from morrow.data.times import parse_times
 from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
+from morrow.model.entity_file import ModelEntities
+from morrow.model.entity_index import given_entities, with_entity_list
 from morrow.model.inputs import read_requests
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import Manifest, build_manifest, threshold_setting
@@ -27,6 +31,7 @@ class Model:
         self.predictor = predictor
         self.manifest = manifest
         self.learned = learned  # None before format 3
+        self.entities: ModelEntities | None = None  # the entity list that `predictor` decodes with
         self._is_new = False
 
     @classmethod
@@ -39,13 +44,34 @@ class Model:
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
-        return cls(*folder.read(Path(path)))
+        predictor, manifest, learned, entities = folder.read(Path(path))
+        return cls(predictor, manifest, learned).with_list(entities)
 
-    def save(self, path: PathLike) -> None:
+    def with_entities(self, data: Any, encoding: str | None = None) -> "Model":
+        """Return the model with this entity list, as if `train` had been given it. None leaves the model as it is."""
+        if data is None:
+            return self
+        given = given_entities(data, self.predictor.slots, self._label_map, encoding)
+        return self.with_list((self.entities or ModelEntities(given.source, [])).with_file(given))
+
+    def with_list(self, entities: ModelEntities | None) -> "Model":
+        """Return the model with exactly this list, or with none. The two models share their weights."""
+        if entities is self.entities:
+            return self
+        model = copy.copy(self)
+        model.predictor, model.entities = with_entity_list(self.predictor, entities, self._label_map), entities
+        return model
+
+    @property
+    def _label_map(self) -> dict[str, str]:
+        return self.manifest["settings"].get("label_map", {})
+
+    def save(self, path: PathLike) -> "Model":
         """Write the model to a self-contained folder. The only thing that it will overwrite is an older model.
 
         A newly trained model without a threshold inherits the threshold of the model that it overwrites. A loaded
-        model is always copied unchanged, so that it can serve as a rollback.
+        model is always copied unchanged, so that it can serve as a rollback. Edits to the overwritten model's entity
+        list are kept in either case, so use the returned model to predict as the saved one does.
         """
         manifest, old = self.manifest, folder.manifest_at(path) or Manifest()
         if old.get("threshold") and self.threshold is None and self.labels and self._is_new:
@@ -55,7 +81,9 @@ class Model:
                 f"Keeping the threshold of {old['threshold']:g} from {old['id']}, so the saved model is "
                 f"{manifest['id']}. To answer every row, train with abstain=0."
             )
-        folder.write(Path(path), self.predictor, manifest, self.learned)
+        saved = copy.copy(self)
+        saved.manifest = manifest
+        return saved.with_list(folder.write(Path(path), (self.predictor, manifest, self.learned, self.entities)))
 
     @property
     def id(self) -> str:
@@ -87,7 +115,7 @@ class Model:
             raise InputError("target_precision sets a threshold in train. To set one when predicting, give abstain.")
         settings = Settings.of(**options)
         rows = self.requests(data, time, settings)
-        predictions = list(self.predictions(rows, settings))
+        predictions = list(self.with_entities(settings.entities, settings.encoding).predictions(rows, settings))
         return predictions[0] if isinstance(data, str) else predictions
 
     def predict_proba(self, data: Any, *, time: Any = None, **options: Any) -> np.ndarray:
@@ -124,6 +152,7 @@ class Model:
         `threshold` overrides the model's own threshold.
         """
         labels, threshold = self.predictor.labels, self.threshold if threshold is None else threshold
+        spans = [{**span, **parts_of(span["label"])} for span in spans]
         record: dict[str, Any] = {"text": text, "label": None, "confidence": None, "spans": spans, "model": self.id}
         if labels and not text.strip():
             record.update(confidence=0.0, abstained=True)

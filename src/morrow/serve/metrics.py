@@ -22,7 +22,7 @@ class Metrics:
         self._abstentions = Counter("abstentions", "Texts below the abstain threshold.", **shared)
         self._model = Info("model", "The model in use.", **shared)
         self.swaps = Counter("model_swaps", "New models that were swapped in.", **shared)
-        self.rejected_models = Counter("model_refusals", "New models that were rejected as broken.", **shared)
+        self.rejected_models = Counter("model_refusals", "New models or lists that were rejected.", **shared)
         self.degraded = Gauge("model_folder_broken", "1 while the old model is kept after a failed reload.", **shared)
 
     def record_request(self, route: str, status: int, seconds: float) -> None:

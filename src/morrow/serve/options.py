@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from morrow.errors import InputError
+from morrow.settings import EntitySettings
 from morrow.settings.base import setting
 from morrow.settings.groups import AbstainSettings
 
@@ -17,7 +18,7 @@ PORT = 5005
 TOKEN_VARIABLE = "MORROW_TOKEN"
 
 
-class Options(AbstainSettings):
+class Options(EntitySettings, AbstainSettings):
     """`token` has no flag, because other users of a machine can read a command line."""
 
     token: str | None = setting(None, "The token itself, in place of `token_file`.")
@@ -26,7 +27,7 @@ class Options(AbstainSettings):
     max_bytes: int = setting(1 << 20, "The largest request body.", low=1)
     max_queue: int = setting(512, "How many requests of up to 1,024 characters may wait for the model.", low=1)
     timeout: float = setting(10.0, "The time in which a client must send its request.", "SECONDS", low=0.01)
-    watch: float = setting(1.0, "The time between checks for a new model; 0 never checks.", "SECONDS", low=0)
+    watch: float = setting(1.0, "The time between checks for a new model or list; 0 never checks.", "SECONDS", low=0)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "token", self._find_token())  # first, so that no validation error can quote it

@@ -13,6 +13,9 @@ class Span(BaseModel, extra="allow"):
     label: str
     text: str
     confidence: float
+    value: str | None = Field(default=None, description="The canonical value. Present if the model has an entity list.")
+    role: str | None = Field(default=None, description="Present if the entity has a role.")
+    group: str | None = Field(default=None, description="Present if the entity has a group.")
 
 
 class Prediction(BaseModel, extra="allow"):  # no key of `Model.record` is ever dropped
@@ -30,7 +33,9 @@ class Predictions(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok", "degraded"] = Field(description="Degraded if a reload failed and the old model is in use.")
+    status: Literal["ok", "degraded"] = Field(
+        description="Degraded if a reload failed and an older model or list is used."
+    )
     model: str
 
 

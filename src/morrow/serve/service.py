@@ -26,7 +26,7 @@ class Service(FastAPI):
     def __init__(self, folder: Path, options: Options) -> None:
         self.config = options  # the name `options` is taken by FastAPI's route decorator
         self.metrics = Metrics()
-        self.reloader = ModelReloader(folder, self.metrics)
+        self.reloader = ModelReloader(folder, self.metrics, options.entities)
         self._batcher = Batcher(options.max_queue, self.metrics)
         super().__init__(
             title="Morrow",

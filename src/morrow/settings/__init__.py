@@ -9,13 +9,19 @@ from typing import Any
 
 from morrow.errors import InputError, quote
 from morrow.files import PathLike
-from morrow.settings.base import setting
+from morrow.settings.base import SettingsGroup, setting
 from morrow.settings.groups import AdaptSettings, BacktestSettings, DataSettings, FinetuneSettings, PredictSettings
 
 THRESHOLD_SETTINGS = {"abstain", "target_precision"}  # two ways to set the threshold, so either overrides both
 
 
-class Settings(AdaptSettings, PredictSettings, FinetuneSettings, BacktestSettings, DataSettings):
+class EntitySettings(SettingsGroup):
+    entities: str | Any = setting(
+        None, "Known slot values: a table of slot, value and canonical, or Rasa YAML.", "FILE"
+    )
+
+
+class Settings(EntitySettings, AdaptSettings, PredictSettings, FinetuneSettings, BacktestSettings, DataSettings):
     """What a workflow takes. A lower layer is annotated with one group, so mypy keeps it to those settings."""
 
     learner: str = setting("auto", "frozen or finetune. auto fine-tunes if the data has spans.", "NAME")
@@ -49,8 +55,8 @@ class Settings(AdaptSettings, PredictSettings, FinetuneSettings, BacktestSetting
         return self.abstain is not None or self.target_precision is not None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the settings for TOML or JSON. The Ray address is left out, since it does not affect a result."""
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "ray"}
+        """Return the settings for TOML or JSON. Those that affect neither the weights nor a backtest are left out."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in ("ray", "entities")}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in values.items()
@@ -73,6 +79,7 @@ def _load(path: Path) -> dict[str, Any]:
         options = _known(tomllib.loads(path.read_text("utf-8-sig")), f"{path}: ")
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as a TOML config ({error}). Correct it.") from None
-    if isinstance(options.get("label_map"), str):
-        options["label_map"] = path.parent / options["label_map"]
+    for name in ("label_map", "entities"):
+        if isinstance(options.get(name), str):
+            options[name] = path.parent / options[name]
     return options

@@ -7,6 +7,7 @@ CRF, each such span is one more edge of the lattice, from its first word to the 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class _Segment(NamedTuple):
     tag: int  # the tag of its last word
     score: float  # of the emissions and transitions after its first word
     bonus: float
+    exits: np.ndarray  # [tags]; the transitions to the next word, without the one that would make the span longer
 
     @classmethod
     def of(cls, position: Position, emissions: np.ndarray, crf: CrfParameters, bonus: float) -> "_Segment":
@@ -74,25 +76,21 @@ class _Segment(NamedTuple):
         for word in range(first + 1, last + 1):
             score += crf.transitions.item(tag, begin + 1) + emissions.item(text, word, begin + 1)
             tag = begin + 1
-        return cls(text, first, last, begin, tag, score, bonus)
+        exits = crf.transitions[tag].astype(np.float64)
+        exits[begin + 1] = -np.inf
+        return cls(text, first, last, begin, tag, score, bonus, exits)
 
     @property
     def surplus(self) -> float:
         """The score of its edge in a sum over paths, where the lattice already counts it once without the bonus."""
         return self.score + self.bonus + math.log(-math.expm1(-self.bonus))
 
-    def exits(self, crf: CrfParameters) -> np.ndarray:
-        """Return the transitions [tags] to the next word, without the one that would make the span longer."""
-        exits = crf.transitions[self.tag].astype(np.float64)
-        exits[self.begin + 1] = -np.inf
-        return exits
-
     def after(self, emissions: np.ndarray, backward: np.ndarray, crf: CrfParameters) -> float:
         """Return the log of the summed scores of all the ways in which the text can go on after the span."""
         if self.last + 1 == emissions.shape[1]:
             return crf.end.item(self.tag)
         following = self.text, self.last + 1
-        return float(np.logaddexp.reduce(self.exits(crf) + emissions[following] + backward[following]))
+        return float(np.logaddexp.reduce(self.exits + emissions[following] + backward[following]))
 
 
 def best_paths(emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segment] = ()) -> np.ndarray:
@@ -107,7 +105,7 @@ def best_paths(emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segme
     for word in range(1, words):
         entering = (best[-1][:, None, :] + incoming).max(axis=2)
         for edge in ending.get(word - 1, ()):
-            entering[edge.text] = np.maximum(entering[edge.text], through(edge) + edge.exits(crf))
+            entering[edge.text] = np.maximum(entering[edge.text], through(edge) + edge.exits)
         best.append(entering + emissions[:, word])
 
     paths = np.empty((texts, words), np.int64)
@@ -117,9 +115,10 @@ def best_paths(emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segme
         scores = best[word] + onward
         paths[:, word] = scores.argmax(axis=1)
         taken = {text: edge for text, edge in taken.items() if edge.first <= word}  # the edge that each path is on
-        for edge in sorted(ending.get(word, ()), key=lambda edge: -through(edge) - onward.item(edge.text, edge.tag)):
-            is_whole = word + 1 == words or paths[edge.text, word + 1] != edge.begin + 1
-            if is_whole and through(edge) + onward[edge.text, edge.tag] > scores[edge.text, paths[edge.text, word]]:
+        rivals = [(through(edge) + onward.item(edge.text, edge.tag), edge) for edge in ending.get(word, ())]
+        for score, edge in sorted(rivals, key=itemgetter(0), reverse=True):
+            is_whole = word + 1 == words or paths.item(edge.text, word + 1) != edge.begin + 1
+            if is_whole and score > scores.item(edge.text, paths.item(edge.text, word)):
                 taken.setdefault(edge.text, edge)
         for text, edge in taken.items():
             paths[text, word] = edge.begin + (word > edge.first)
@@ -168,7 +167,7 @@ def _forward_backward(
         entering = _log_matmul(forward[:, word - 1], moves)
         for edge in ending.get(word - 1, ()):
             through = forward.item(edge.text, edge.first, edge.begin) + edge.surplus
-            entering[edge.text] = np.logaddexp(entering[edge.text], through + edge.exits(crf))
+            entering[edge.text] = np.logaddexp(entering[edge.text], through + edge.exits)
         forward[:, word] = entering + emissions[:, word]
     for word in reversed(range(words)):
         is_last = word + 1 == words

@@ -1,5 +1,6 @@
 """The task of finding labelled spans (slots or entities), as BIO tagging of words."""
 
+import copy
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
@@ -8,10 +9,13 @@ import numpy as np
 from morrow.data.corpus import Span
 from morrow.features.encoder import Offsets
 from morrow.tasks.crf import CrfParameters, batches_by_length, find_spans, legal_transitions
+from morrow.tasks.gazetteer import Gazetteer
+from morrow.tasks.list_evidence import bonuses_for
 
 
 class Spans:
     metrics = ("span-f1", "exact-match")
+    gazetteer: Gazetteer | None = None
 
     def __init__(self, slots: Sequence[str], crf: CrfParameters | None = None) -> None:
         """Without a trained `crf`, decoding only rules out illegal tag sequences."""
@@ -21,6 +25,12 @@ class Spans:
         self.slots, self.crf = slots, crf
         self.tags = ["O", *(f"{part}-{slot}" for slot in slots for part in "BI")]
         self._begin_tag = {slot: 2 * index + 1 for index, slot in enumerate(slots)}
+
+    def with_gazetteer(self, gazetteer: Gazetteer | None) -> "Spans":
+        """Return the task whose decoding favours the values of an entity list, and gives each span a `value`."""
+        task = copy.copy(self)
+        task.gazetteer = gazetteer
+        return task
 
     def targets(self, offsets: Offsets, spans: Sequence[Span]) -> list[int]:
         """Return each word's tag. A word that a span covers only in part is tagged as a whole."""
@@ -40,10 +50,21 @@ class Spans:
         spans: list[list[dict]] = [[] for _ in texts]
         log_odds = np.full(len(texts), np.inf)
         for batch, stacked in batches_by_length(emissions if self.slots else [], self.crf):
-            found, log_odds[batch] = find_spans(stacked, self.crf)
+            matches = [self.gazetteer.matches(texts[at], offsets[at]) for at in batch] if self.gazetteer else []
+            found, log_odds[batch] = find_spans(stacked, self.crf, bonuses_for(matches, stacked))
+            by_pattern = {
+                (row, match.first, match.last, slot): match.canonical
+                for row, own in enumerate(matches)
+                for match in own
+                if match.canonical
+                for slot in match.slots
+            }
             for row, first, last, slot, probability in found:
                 index = batch[row]
                 start, end = offsets[index][first][0], offsets[index][last][1]
-                span = {"start": start, "end": end, "label": self.slots[slot], "text": texts[index][start:end]}
+                text = texts[index][start:end]
+                span = {"start": start, "end": end, "label": self.slots[slot], "text": text}
+                if self.gazetteer:
+                    span["value"] = self.gazetteer.value_of(text, slot, by_pattern.get((row, first, last, slot), ""))
                 spans[index].append({**span, "confidence": round(probability, 6)})
         return spans, log_odds

@@ -31,6 +31,9 @@ def check(data: Any, settings: Settings) -> dict[str, Any]:
         warnings = [*usable.notes[len(notes) :], *findings.warnings(usable, settings)]
     except InputError as error:
         usable, notes, warnings = corpus.take(slice(0)), corpus.notes, [str(error)]
+    if corpus.entries:
+        size = count(len(set(corpus.entries)), "row")
+        notes = (*notes, f"The synonym, lookup and regex items give an entity list of {size}, which only train uses.")
     repeats = findings.repeated_share(usable)
     repeating = _repeats(repeats, corpus.calendar.unit)
     return {

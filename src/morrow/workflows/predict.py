@@ -39,7 +39,7 @@ def check_destination(out: Path, data: Path | None) -> None:
 
 def predict(model: Model, data: Any, time: Any, settings: Settings, out: Path | TextIO, overwrite: bool) -> int:
     """Write the predictions and return their number. Replacing different ones, maybe corrected, needs `overwrite`."""
-    written = 0
+    model, written = model.with_entities(settings.entities, settings.encoding), 0
 
     def parts() -> Iterator[tuple[Table, Iterator[dict[str, Any]]]]:
         nonlocal written

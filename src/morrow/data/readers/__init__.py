@@ -26,8 +26,13 @@ def read_table(data: Any, expected: Collection[str], keep_empty: bool = False, *
     Empty rows are skipped and counted. With `keep_empty` they are kept, because the caller expects one prediction per
     row, except in delimited files and workbooks that have several columns.
     """
-    table = Table.joined(_parts(data, Request(expected, **options)))
+    table = read_whole(data, expected, **options)
     return _finished(table if keep_empty else table.without_empty_rows())
+
+
+def read_whole(data: Any, expected: Collection[str], **options: Any) -> Table:
+    """Return the table as its reader gives it, even if it has no rows."""
+    return Table.joined(_parts(data, Request(expected, **options)))
 
 
 def read_in_parts(data: Any, expected: Collection[str], rows: int = PART, **options: Any) -> Iterator[Table]:
