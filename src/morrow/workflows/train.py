@@ -17,6 +17,7 @@ from morrow.model.model import Model
 from morrow.progress import note
 from morrow.settings import Settings
 from morrow.workflows.abstaining import with_inherited_threshold
+from morrow.workflows.entities import training_entities
 from morrow.workflows.setup import backtester_for, read_history
 
 
@@ -25,7 +26,7 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
     corpus = read_history(data, settings)
     if corpus.label_names:
         settings = with_inherited_threshold(settings, replaced)
-    target = _target(corpus, settings)
+    target, entities = _target(corpus, settings), training_entities(corpus, settings)
     backtester = backtester_for(Timeline(corpus, settings, target), settings)
     timeline = backtester.timeline
     past = corpus.take(timeline.past_indices(target))
@@ -58,7 +59,8 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
         settings=backtester.settings.to_dict(),
         notes=past.notes_to_save,
     )
-    return Model.of(predictor, facts, LearnedRows.of(past.followed_by(*filter(None, [backtester.learner.dev]))))
+    model = Model.of(predictor, facts, LearnedRows.of(past.followed_by(*filter(None, [backtester.learner.dev]))))
+    return model.with_list(entities)
 
 
 def _target(corpus: Corpus, settings: Settings) -> int:
