@@ -70,10 +70,10 @@ def test_rasa_parse(site):
 
 
 def test_rasa_ranks_ten_at_most_and_none_without_labels():
-    record = {"text": "", "spans": [], "abstained": True}
+    record = {"text": "a", "spans": []}
     parsed = to_rasa(record, np.arange(12) / 66, list("abcdefghijkl"), 0.5).model_dump()
     assert [intent["name"] for intent in parsed["intent_ranking"]] == ["nlu_fallback", *"lkjihgfed"]
-    parsed = to_rasa({"text": "", "spans": []}, np.zeros(0), [], 0.5).model_dump()
+    parsed = to_rasa({"text": "", "spans": []}, np.zeros(0), [], 0.5).model_dump(exclude_unset=True)
     assert (parsed["intent"], parsed["intent_ranking"]) == ({"name": None, "confidence": 0}, [])
 
 
@@ -126,7 +126,7 @@ def fits(value, schema, document):
     if choices := schema.get("oneOf") or schema.get("anyOf"):
         return any(fits(value, choice, document) for choice in choices)
     kinds = {dict: "object", list: "array", str: "string", int: "integer number", float: "number", bool: "boolean"}
-    if schema["type"] not in kinds.get(type(value), "null"):
+    if "type" in schema and schema["type"] not in kinds.get(type(value), "null"):
         return False
     if known := schema.get("properties"):
         keys_fit = set(schema["required"]) <= set(value) <= set(known)
@@ -142,6 +142,8 @@ def fits(value, schema, document):
         ("/predict", {"texts": "a"}, 422),
         ("/model/parse", {"text": JAZZ["text"]}, 200),
         ("/health", None, 200),
+        ("/version", None, 200),
+        ("/status", None, 200),
         ("/model", None, 200),
     ],
 )

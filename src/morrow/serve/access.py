@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import json
 from functools import lru_cache
 
 from fastapi import HTTPException, Request
@@ -9,15 +10,25 @@ from fastapi.security import APIKeyQuery, HTTPBearer
 
 from morrow.serve.options import TOKEN_VARIABLE, Options
 
-PUBLIC_PATHS = ("/", "/health", "/openapi.json")  # these need no token
+PUBLIC_PATHS = ("/", "/health", "/version", "/openapi.json")  # these need no token
+PARSE_PATH = "/model/parse"
 BEARER_TOKEN = HTTPBearer(scheme_name="bearer", auto_error=False)
 QUERY_TOKEN = APIKeyQuery(scheme_name="query", name="token", auto_error=False)  # as Rasa's clients send it
 
 
-async def check_access(request: Request, path: str, options: Options) -> None:
+def may_have_token_in_body(request: Request, path: str, options: Options) -> bool:
+    """Rasa's own client sends the token in the JSON body. Any other request is checked before its body is read."""
+    sent_elsewhere = (
+        request.headers.get("authorization", "").lower().startswith("bearer ") or "token" in request.query_params
+    )
+    return bool(options.token) and (request.method, path) == ("POST", PARSE_PATH) and not sent_elsewhere
+
+
+async def check_access(request: Request, path: str, options: Options, body: bytes | None = None) -> None:
     """Raise 401 or 403. A token makes the browser checks unnecessary, because another site cannot know it."""
     if options.token:
-        if path not in PUBLIC_PATHS and not hmac.compare_digest(await _sent_token(request), options.token.encode()):
+        sent = await _sent_token(request) if body is None else _token_in(body)
+        if path not in PUBLIC_PATHS and not hmac.compare_digest(sent, options.token.encode()):
             message = "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`."
             raise HTTPException(401, message, {"www-authenticate": "Bearer"})
     elif not options.no_token and not _is_local(request):
@@ -39,6 +50,15 @@ async def _sent_token(request: Request) -> bytes:
     if bearer := await BEARER_TOKEN(request):
         return bearer.credentials.encode()
     return (await QUERY_TOKEN(request) or "").replace(" ", "+").encode()  # URL decoding turns + into a space
+
+
+def _token_in(body: bytes) -> bytes:
+    """A token of digits arrives as a number, since Rasa reads it from YAML."""
+    try:
+        token = json.loads(body)["token"]
+        return str(token).encode() if type(token) in (str, int) else b""
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return b""
 
 
 def _is_local(request: Request) -> bool:

@@ -4,11 +4,12 @@ import time
 import traceback
 
 from fastapi import HTTPException, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from morrow.progress import note
-from morrow.serve.access import check_access
-from morrow.serve.errors import error_response
+from morrow.serve.access import check_access, may_have_token_in_body
+from morrow.serve.errors import CLIENT_DISCONNECTED, error_response
 
 
 class RequestMiddleware:
@@ -32,9 +33,14 @@ class RequestMiddleware:
         request = Request({**scope, "headers": headers}, receive)
         scope["query_string"] = b""  # it may contain the token, and ASGI servers write their access log from `scope`
         try:
+            body, receive_body = None, _limit_body(request, app.config.max_bytes)
+            if may_have_token_in_body(request, path, app.config):
+                body, receive_body = await _read_ahead(Request(request.scope, receive_body))
             # This is not a FastAPI dependency, because those run only after the body has been read.
-            await check_access(request, path, app.config)
-            await self._inner(request.scope, _limit_body(request, app.config.max_bytes), send_and_keep_status)
+            await check_access(request, path, app.config, body)
+            await self._inner(request.scope, receive_body, send_and_keep_status)
+        except ClientDisconnect:
+            status = CLIENT_DISCONNECTED
         except HTTPException as error:
             await error_response(error.status_code, error.detail, error.headers)(scope, receive, send_and_keep_status)
         except Exception as error:
@@ -44,6 +50,17 @@ class RequestMiddleware:
             response = error_response(500, "The server failed on this request. Its log has the stack trace.")
             await response(scope, receive, send_and_keep_status)
         app.metrics.record_request(path if path in app.paths else "other", status, time.perf_counter() - started)
+
+
+async def _read_ahead(request: Request) -> tuple[bytes, Receive]:
+    """Return the whole body, and a function from which the app can receive it again."""
+    body = await request.body()
+    pending: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive() -> Message:
+        return pending.pop() if pending else await request.receive()
+
+    return body, receive
 
 
 def _limit_body(request: Request, max_bytes: int) -> Receive:

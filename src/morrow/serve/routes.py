@@ -12,12 +12,15 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import generate_latest
 
 from morrow.serve.access import BEARER_TOKEN, QUERY_TOKEN
-from morrow.serve.rasa import RasaMessage, RasaParse, to_rasa
+from morrow.serve.payloads import resolve_payload
+from morrow.serve.rasa import RasaMessage, RasaParse, RasaStatus, RasaVersion, to_rasa
 from morrow.serve.requests import ManyTexts, OneText, PredictBody
 from morrow.serve.responses import Error, Health, ModelInfo, Prediction, Predictions
 
 if TYPE_CHECKING:
     from morrow.serve.service import Service
+
+FIRST_RELEASE = "0.1.0"  # every release opens the models of all earlier ones
 
 
 def add_routes(app: "Service") -> None:
@@ -26,6 +29,7 @@ def add_routes(app: "Service") -> None:
     denied = 401 if app.config.token else 403
     get = partial(app.get, dependencies=schemes, responses=_errors(denied))
     post = partial(app.post, dependencies=schemes, responses=_errors(denied, 400, 408, 413, 422, 500, 503))
+    public = partial(app.get, responses=None if app.config.token else _errors(403))
 
     @post("/predict", response_model_exclude_unset=True)
     async def predict(body: PredictBody, request: Request) -> Prediction | Predictions:
@@ -38,12 +42,24 @@ def add_routes(app: "Service") -> None:
         ]
         return Predictions(predictions=predictions) if isinstance(body, ManyTexts) else predictions[0]
 
-    @post("/model/parse")
+    @post("/model/parse", response_model_exclude_unset=True)
     async def parse(body: RasaMessage, request: Request) -> RasaParse:
         """Predict one text, as Rasa's server does. Other keys, such as `message_id`, are ignored."""
         model = app.reloader.model
+        if resolved := resolve_payload(body.text, model.labels):
+            return resolved
         (record,), (probabilities,) = await app.predict(model, [OneText(text=body.text)], None, request)
         return to_rasa(record, probabilities, model.labels, app.config.threshold_of(model))
+
+    @get("/status")
+    async def status() -> RasaStatus:
+        """Name the model in use, as Rasa's server does."""
+        return RasaStatus(model_file=app.reloader.name, model_id=app.reloader.model.id, num_active_training_jobs=0)
+
+    @public("/version")
+    async def version() -> RasaVersion:
+        """Give Morrow's version, in the form of Rasa's server."""
+        return RasaVersion(version=app.version, minimum_compatible_version=FIRST_RELEASE)
 
     @get("/model", name="model")
     async def model_info() -> ModelInfo:
@@ -56,7 +72,7 @@ def add_routes(app: "Service") -> None:
         """Return the metrics in Prometheus's text format."""
         return PlainTextResponse(generate_latest(app.metrics.registry), media_type="text/plain; version=0.0.4")
 
-    @app.get("/health", responses=None if app.config.token else _errors(403))
+    @public("/health")
     async def health() -> Health:
         """Report the server's health. The HTTP status is 200 even when it is degraded."""
         return Health(status="degraded" if app.reloader.degraded else "ok", model=app.reloader.model.id)
