@@ -92,7 +92,7 @@ def test_a_branch_draws_rows_as_its_strategy_weights_them():
     situation = replace(situation, settings=settings)
 
     def latest_share(name):
-        drawn = np.concatenate(branch_schedule(situation, STRATEGIES[name].plan(situation), settings).draws)
+        drawn = np.concatenate(branch_schedule(STRATEGIES[name].plan(situation), settings).draws)
         return situation.previous[drawn].mean()
 
     found = [latest_share(name) for name in ("month-task", "weight-previous", "window", "replay", "finetune-recent")]

@@ -57,7 +57,9 @@ def train(encoder, tmp_path):
     return train
 
 
-@pytest.mark.parametrize("name", ["1-finetune", "2-finetune", "2-frozen", "3-finetune", "3-frozen"])
+@pytest.mark.parametrize(
+    "name", ["1-finetune", "2-finetune", "2-frozen", "3-finetune", "3-frozen", "4-finetune", "4-frozen"]
+)
 def test_a_model_of_any_format_takes_a_list_and_keeps_its_id(name, tmp_path):
     model = morrow.load(FORMATS / name)
     assert values(model.predict(TEXT, entities=LOUNGE))["living room"] == "lounge"
@@ -150,3 +152,13 @@ def test_the_list_changes_no_forecast_or_backtest_and_survives_a_repair(encoder,
     repaired = morrow.adapt(tmp_path / "old", rows[120:], rows[:120], method="refit", out=tmp_path / "new")
     assert listed(repaired) == listed(morrow.load(tmp_path / "new")) == listed(model) | {"cellar"}
     assert repaired.id == morrow.adapt(plain, rows[120:], rows[:120], method="refit").id
+
+
+def test_a_listed_name_does_not_make_its_text_unfamiliar(encoder):
+    rows = morrow.simulate(months=6, rows_per_month=200, drift=False)
+    model, name = morrow.train(rows, encoder=encoder, learner="frozen", strategy="pooled"), "zqxj wvkyph grzb jjuqx"
+    text = f"play some jazz in the living room {name}"
+    plain = model.predict(text)
+    found = model.predict(text, entities=[{"slot": "room", "value": f"living room {name}"}])
+    assert f"living room {name}" in values(found) and found["label"] == plain["label"]
+    assert found["confidence"] > plain["confidence"]

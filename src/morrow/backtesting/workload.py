@@ -23,17 +23,18 @@ class Workload:
         return self._cost(strategy, fold if isinstance(fold, Fold) else Fold(fold)) if self.is_slow else {}
 
     def builds_on_pooled(self, strategy: str, fold: Fold) -> bool:
-        return self.cost(POOLED, fold).keys() <= self.cost(strategy, fold).keys()
+        return not self.is_slow or not self.cost(POOLED, fold).keys().isdisjoint(self.cost(strategy, fold))
 
     def priced(self, jobs: Iterable[Job]) -> list[Job]:
         """Return the jobs in the order to run them, each with the work that no earlier job or command has done.
 
-        The largest fold is first. In a fold, `pooled` comes first and then the fits that continue from it.
+        The largest fold is first. In a fold, `pooled` comes first and then the fits that share most with it.
         """
 
         def order(job: Job) -> tuple:
             name = job.candidate
-            return -job.fold.period, name != POOLED, not self.builds_on_pooled(name, job.fold), name
+            differs = self.cost(name, job.fold) != self.cost(POOLED, job.fold)
+            return -job.fold.period, name != POOLED, differs, not self.builds_on_pooled(name, job.fold), name
 
         priced, done = [], set[str]()
         for job in sorted(jobs, key=order):

@@ -86,8 +86,18 @@ class Predictor:
         """Turn the encoder's output into scores. Every other method here ends in this one."""
         logits, emissions = self.network.run(texts, encoding)
         logits = logits + self.adjustment.at(periods, self.target, self.calendar)
-        familiarity = self.novelty.familiarity(texts) if self.novelty else None
-        return Scores(self.task, logits, *self.network.spans.decode(texts, encoding.offsets, emissions), familiarity)
+        spans, log_odds = self.network.spans.decode(texts, encoding.offsets, emissions)
+        return Scores(self.task, logits, spans, log_odds, self._familiarity(texts, spans))
+
+    def _familiarity(self, texts: Sequence[str], spans: list[list[dict]]) -> np.ndarray | None:
+        """A name from the entity list does not make a text novel, however new it is to the model."""
+        if not self.novelty:
+            return None
+        found, gazetteer = self.novelty.familiarity(texts), self.network.spans.gazetteer
+        if gazetteer and (novel := np.flatnonzero(found < 1)).size:
+            rest = [gazetteer.without_listed(texts[index], spans[index]) for index in novel]
+            found[novel] = np.maximum(found[novel], self.novelty.familiarity(rest))
+        return found
 
     def score_texts(self, texts: Sequence[str], times: np.ndarray, encoder: Encoder | None = None) -> Scores:
         """Score texts. One without a time belongs to the target period, and repeats in a period are encoded once."""

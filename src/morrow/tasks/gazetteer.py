@@ -51,6 +51,13 @@ class Gazetteer:
         """Return every run of whole words that is listed or that a pattern matches. They may overlap."""
         return [*self._value_matches(text, words), *self._pattern_matches(text, words)]
 
+    def without_listed(self, text: str, spans: Sequence[dict]) -> str:
+        """Return the text without those of its predicted spans that are listed values."""
+        for span in reversed(spans):
+            if _key(span["text"]) in self._listed:
+                text = text[: span["start"]] + text[span["end"] :]
+        return text
+
     def value_of(self, text: str, slot: int, by_pattern: str = "") -> str:
         """Return a span's canonical value, or else its spelling in the list, or else its text."""
         key, canonical, spelling = _key(text), "", ""

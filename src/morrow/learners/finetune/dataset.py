@@ -53,6 +53,11 @@ class Dataset:
         return SECOND_PASS_RATE if self.plan.second_pass else 1.0
 
     @property
+    def pull_back(self) -> float:
+        """How far the trained weights are moved back toward those that the run started from."""
+        return 0.0
+
+    @property
     def epoch_rows(self) -> float:
         """Roughly how many rows an epoch trains on, which is known without tokenising any."""
         second, rows = self.plan.second_pass, len(self.rows)

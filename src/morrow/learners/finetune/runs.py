@@ -32,8 +32,7 @@ class RunPlanner:
 
     def runs(self, situation: Situation, plan: Plan) -> list[Run]:
         if chain := self.chain(situation, plan.season_token):
-            is_branch = np.ptp(plan.weights) or plan.second_pass or plan.auxiliary
-            return [*chain, self._branch(chain, situation, plan)] if is_branch else chain
+            return [*chain, self._branch(chain, situation, plan)]
         first = replace(plan, second_pass=None)
         key = digest([self._key, rows_key(situation.past), _plan_key(first)])
         runs = [Run(key, partial(self._dataset, situation, first))]
@@ -54,7 +53,7 @@ class RunPlanner:
                 chain_file(key).unlink(missing_ok=True)
 
     def _chain(self, situation: Situation, season_token: bool) -> list[Run]:
-        """Return the runs that make the `pooled` model, or none if it is trained from scratch.
+        """Return the runs that all strategies share, or none if the models of this past are trained from scratch.
 
         Month tokens have a chain of their own, since a short branch could not learn what they mean.
         """
@@ -87,7 +86,7 @@ class RunPlanner:
     def _branch(self, chain: list[Run], situation: Situation, plan: Plan) -> Run:
         def dataset() -> Dataset:
             whole = self._dataset(situation, plan)
-            return StepDataset.of(whole, branch_schedule(situation, plan, whole.settings))
+            return StepDataset.of(whole, branch_schedule(plan, whole.settings))
 
         return Run(digest([chain[-1].key, _plan_key(plan)]), dataset)
 

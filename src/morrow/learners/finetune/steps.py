@@ -11,16 +11,18 @@ from morrow.data.corpus import Corpus
 from morrow.learners.finetune.batches import Example
 from morrow.learners.finetune.dataset import Dataset
 from morrow.settings.groups import FinetuneSettings
-from morrow.strategies.base import Plan, Situation
+from morrow.strategies.base import Plan
 
-STEP_EPOCHS, STEP_RATE = 3, 1.0
-MIN_REPLAYED = 200  # the fewest older rows in each epoch of a step
-BRANCH_STEPS, BRANCH_RATE = 16, 0.3
+STEP_EPOCHS, STEP_RATE = 4, 0.7  # a step's epochs, and its learning rates as a fraction of those from scratch
+REPLAY_RATIO, MIN_REPLAYED = 1.5, 300  # the older rows in each epoch of a step: for each new row, and at the least
+STEP_PULL_BACK = 0.4  # a step ends this far back toward its starting weights, which limits forgetting
+BRANCH_STEPS, BRANCH_RATE = 16, 0.2
 
 
 class Schedule(NamedTuple):
     draws: list[np.ndarray]  # for each epoch, the indices in the past of the rows that it trains on
     rate_scale: float
+    pull_back: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,6 +54,10 @@ class StepDataset(Dataset):
         return self.schedule.rate_scale
 
     @property
+    def pull_back(self) -> float:
+        return self.schedule.pull_back
+
+    @property
     def epoch_rows(self) -> float:
         return len(self.schedule.draws[0])
 
@@ -77,23 +83,26 @@ class StepDataset(Dataset):
         return random.permutation(np.concatenate(list(windows)))
 
 
-def step_schedule(new: np.ndarray, settings: FinetuneSettings) -> Schedule:
-    """Each epoch has the rows in the mask `new`, and as many older ones, which are drawn afresh."""
-    random, replayed = np.random.default_rng([settings.seed, len(new)]), min(max(new.sum(), MIN_REPLAYED), (~new).sum())
+def step_schedule(new: np.ndarray, settings: FinetuneSettings, max_repeats: int = 1) -> Schedule:
+    """Each epoch has the rows in the mask `new`, and older ones that are drawn afresh.
+
+    A few new rows are repeated, up to `max_repeats` times, to make up their usual share of an epoch.
+    """
+    random, indices = np.random.default_rng([settings.seed, len(new)]), np.flatnonzero(new)
+    replayed = min(max(round(REPLAY_RATIO * len(indices)), MIN_REPLAYED), len(new) - len(indices))
+    indices = np.tile(indices, int(np.clip(replayed / REPLAY_RATIO / len(indices), 1, max_repeats)))
     epochs = min(STEP_EPOCHS, settings.epochs or STEP_EPOCHS)
-    return Schedule([np.r_[np.flatnonzero(new), _draw(~new, replayed, random)] for _ in range(epochs)], STEP_RATE)
+    return Schedule([np.r_[indices, _draw(~new, replayed, random)] for _ in range(epochs)], STEP_RATE, STEP_PULL_BACK)
 
 
-def branch_schedule(situation: Situation, plan: Plan, settings: FinetuneSettings) -> Schedule:
-    random, size = np.random.default_rng([settings.seed, len(plan.weights)]), BRANCH_STEPS * settings.batch_size
+def branch_schedule(plan: Plan, settings: FinetuneSettings) -> Schedule:
+    """Draw from the whole past in proportion to the plan's weights, with the same random numbers for every plan."""
     weights = plan.weights
     if second := plan.second_pass:
-        weights = np.where(
-            second.rows, (1 - second.older_share) / second.rows.sum(), second.older_share / max((~second.rows).sum(), 1)
-        )
-    return Schedule(
-        [_draw(weights, min(size, settings.recent_epochs * int(np.count_nonzero(weights))), random)], BRANCH_RATE
-    )
+        latest, older = second.rows.sum(), max((~second.rows).sum(), 1)
+        weights = np.where(second.rows, (1 - second.older_share) / latest, second.older_share / older)
+    size = min(BRANCH_STEPS * settings.batch_size, settings.recent_epochs * int(np.count_nonzero(weights)))
+    return Schedule([_draw(weights, size, np.random.default_rng([settings.seed, len(weights)]))], BRANCH_RATE)
 
 
 def _draw(weights: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

@@ -44,7 +44,7 @@ class Trainer:
         heads = 3 * (settings.head_width or encoder.config.hidden_size) ** 2
         self._parameters = sum(each.numel() for each in encoder.parameters()) - table.numel() + heads
         self._latest: dict[int, tuple[str, Best]] = {}  # the latest first pass from scratch, and the latest second
-        self._last_step: tuple[str, Checkpoint] | None = None
+        self._in_memory: dict[bool, tuple[str, Checkpoint]] = {}  # the chain's latest run, and the latest branch
         self._seconds: dict[str, float] = {}
 
     def dataset(self, situation: Situation, plan: Plan) -> Dataset:
@@ -75,30 +75,26 @@ class Trainer:
         return model
 
     def along_chain(self, runs: Sequence[Run], workspace: Workspace) -> tuple[TorchModel, float]:
-        """Continue from the last run that is in the cache. Return the model, and the first run's logit scale."""
-        done, start = next(
-            ((place, found) for place in range(len(runs), 0, -1) if (found := self._cached(runs[place - 1]))), (0, None)
-        )
-        model = None
+        """Continue from the last run that is already done. Return the model, and the first run's logit scale."""
+        found = ((done, self._result(runs[done - 1])) for done in range(len(runs), 0, -1))
+        (done, start), model = next((each for each in found if each[1]), (0, None)), None
         for run in runs[done:]:
             model = self.initialise(run.dataset(), start)
             _, state = self._train(model, run, workspace)[self._settings.validation]
             model.network.load_state_dict(state)
             start = model.checkpoint(state)._replace(scale=start.scale if start else logit_scale(model))
+            self._in_memory[run.in_chain] = run.key, start
             if run.in_chain:
                 start.save(chain_file(run.key))
-                self._last_step = run.key, start
             _resume_file(workspace, run.key).unlink(missing_ok=True)
         assert start is not None
         return model or self.initialise(runs[-1].dataset(), start), start.scale
 
-    def _cached(self, run: Run) -> Checkpoint | None:
-        if not run.in_chain:
-            return None
-        if not (self._last_step and self._last_step[0] == run.key):
-            found = Checkpoint.load(chain_file(run.key))
-            self._last_step = (run.key, found) if found else None
-        return self._last_step and self._last_step[1]
+    def _result(self, run: Run) -> Checkpoint | None:
+        key, found = self._in_memory.get(run.in_chain, ("", None))
+        if key != run.key and (found := Checkpoint.load(chain_file(run.key))):
+            self._in_memory[run.in_chain] = run.key, found
+        return found
 
     def _train(self, model: TorchModel, run: Run, workspace: Workspace) -> Best:
         work = planned_seconds(model.dataset, self._parameters)

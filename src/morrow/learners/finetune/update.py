@@ -19,6 +19,8 @@ from morrow.progress import bar
 from morrow.settings.groups import FinetuneSettings
 from morrow.strategies.base import Plan, Situation
 
+MAX_REPEATS = 5  # how often an epoch may repeat each of a few new rows, so that a correction takes effect
+
 
 def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) -> Update | None:
     """Return None for a graph whose weights have no names, which is one from before model format 4."""
@@ -44,7 +46,7 @@ def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) 
         plan = Plan(np.ones(len(new)), season_token=bool(month_tokens))
         dataset = StepDataset(
             *(situation, plan, settings, text_encoder.session.tokenizer, text_encoder.limit, ordinary),
-            schedule=step_schedule(new, settings),
+            schedule=step_schedule(new, settings, MAX_REPEATS),
             old_labels=labels,
             old_slots=slots,
         )
