@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
@@ -80,11 +81,14 @@ def test_undated_rows_are_a_last_step_so_that_the_folds_share_the_rest():
     assert np.isnat(last.past.times[new]).all() and new.sum() == 7
 
 
-def test_each_epoch_of_a_step_replays_other_old_rows():
-    new = np.arange(20_000) >= 19_700
-    first, second, *_ = step_schedule(new, Settings()).draws
+def test_each_epoch_of_a_step_replays_other_rows_and_favours_rare_labels():
+    labels = ["rare"] * 2 + ["small"] * 300 + ["large"] * 19_698
+    past, new = morrow.read([{"text": "a", "label": label} for label in labels]), np.arange(20_000) >= 19_700
+    first, second, *_ = step_schedule(past, new, Settings()).draws
     assert set(np.flatnonzero(new)) <= set(first) & set(second)
-    assert len(first) < 2000 and len(set(first) & set(second)) < 400
+    counts = Counter(past.labels[first[300:]])
+    assert counts["small"] == pytest.approx(counts["large"], rel=0.25) and 10 < counts["rare"] < 40
+    assert len(first) == 750 and len({row for row in set(first) & set(second) if 302 <= row < 19_700}) < 20
 
 
 def test_a_branch_draws_rows_as_its_strategy_weights_them():

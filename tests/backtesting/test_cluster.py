@@ -1,6 +1,7 @@
 """A real Ray cluster of two nodes on loopback gives what this machine does, also when a worker is killed."""
 
 import os
+import shutil
 import signal
 import threading
 import time
@@ -65,9 +66,11 @@ def test_a_frozen_backtest_is_the_same_though_a_worker_dies(cluster, encoder, ca
     assert there.verdict == here.verdict and "ray" not in there.summary["settings"]
 
 
-def test_fine_tuning_is_the_same(cluster, encoder):
+def test_fine_tuning_is_the_same(cluster, encoder, cache):
     options = {"encoder": encoder, "folds": 2, "epochs": 1, "strategies": "decay", "device": "cpu"}
-    here, there = (morrow.backtest(ROWS, ray=address, **options).predictions for address in (None, cluster[0]))
+    here = morrow.backtest(ROWS, **options).predictions
+    shutil.rmtree(cache / "scores")
+    there = morrow.backtest(ROWS, ray=cluster[0], **options).predictions
     columns = ["row", "strategy", "predicted", "confidence"]
     pd.testing.assert_frame_equal(there[columns], here[columns], atol=1e-4, rtol=0)
     assert any(path for cache in cluster[1] for path in cache.glob("parcels/*/model.safetensors"))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import morrow
-from morrow.learners.finetune.fitted import FinetunedModel
+from morrow.learners.finetune.fitted import ChainedModel
 
 STEADY = morrow.simulate(months=3, rows_per_month=1140, drift=False)
 PILOT, AFTER = STEADY[:1140:19] + STEADY[1140:2280], STEADY[2280:]
@@ -45,8 +45,8 @@ def test_fine_tuning_makes_no_forecast_from_its_validation_rows(encoder, capsys)
 
 
 def test_fine_tuning_runs_earlier_folds_for_a_precision_target(encoder, monkeypatch):
-    scored, original = [], FinetunedModel.scores
-    monkeypatch.setattr(FinetunedModel, "scores", lambda *given: scored.append(1) or original(*given))
+    scored, original = [], ChainedModel.scores
+    monkeypatch.setattr(ChainedModel, "scores", lambda *given: scored.append(1) or original(*given))
     rows = morrow.simulate(months=6, rows_per_month=200, drift=False)
     model = morrow.train(rows[:1000], encoder=encoder, learner="finetune", target_precision=0.85, **FAST)
     assert [line["period"] for line in model.manifest["record"]] == ["2023-04", "2023-05"] and len(scored) == 2

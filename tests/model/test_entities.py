@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -162,3 +163,14 @@ def test_a_listed_name_does_not_make_its_text_unfamiliar(encoder):
     found = model.predict(text, entities=[{"slot": "room", "value": f"living room {name}"}])
     assert f"living room {name}" in values(found) and found["label"] == plain["label"]
     assert found["confidence"] > plain["confidence"]
+
+
+def test_a_value_in_familiar_words_is_weaker_evidence_than_a_new_name(encoder):
+    rows = morrow.simulate(months=6, rows_per_month=200, drift=False)
+    model = morrow.train(rows, encoder=encoder, learner="frozen", strategy="pooled", task="spans")
+    entities = [{"slot": "room", "value": value} for value in ("in the living room", "qux zorbian room")]
+    texts = ["play jazz in the living room", "play jazz in the qux zorbian room"]
+    familiar, new = map(values, model.predict(texts, entities=entities))
+    assert "living room" in familiar and "qux zorbian room" in new
+    model.predictor = replace(model.predictor, novelty=None)  # as in a model of an older format
+    assert "in the living room" in values(model.predict(texts[0], entities=entities))

@@ -23,9 +23,8 @@ def folders(tmp_path_factory):
         morrow.train(ROWS[:1600], task="label", out=place / "frozen", **options)
         patch.setattr(int8, "MAX_RERUN", 0.9)  # so small a network is seldom sure
         patch.setattr("morrow.learners.finetune.dataset.VALIDATION_SHARE", 0.2)
-        morrow.train(
-            ROWS[:1600], epochs=4, learning_rate=0.005, head_learning_rate=0.01, out=place / "finetune", **options
-        )
+        rates = {"learning_rate": 0.005, "head_learning_rate": 0.01}
+        morrow.train(ROWS[:1600], epochs=4, from_scratch=True, out=place / "finetune", **rates, **options)
     return place, options
 
 

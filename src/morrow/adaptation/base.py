@@ -75,10 +75,9 @@ class Case:
         return self.new.take(self.new.annotated | (np.arange(len(self.new)) % (1 + len(self.new) // SAMPLE_ROWS) == 0))
 
     @cached_property
-    def novelty(self) -> NoveltyDetector | None:
+    def novelty(self) -> NoveltyDetector:
         """The detector for a repair that learns the known rows. What was familiar to the old model stays so."""
-        earlier, fitted = self.old.novelty if self.old else None, fit_novelty(self.known)
-        return fitted.including(earlier) if fitted else earlier
+        return fit_novelty(self.known).including(self.old.novelty if self.old else None)
 
     @property
     def has_new_names(self) -> bool:

@@ -10,7 +10,7 @@ from morrow.strategies import AUTO, BLEND, POOLED, STRATEGIES
 
 SHARING = (POOLED, "label-forecast", "replay", "finetune-recent")  # these continue from the pooled fit, so are cheap
 PRIORITY = (*SHARING, "decay", "month-task", "weight-previous")  # next are those that seldom lose; others come last
-BRANCHES = (POOLED, "label-forecast", "finetune-recent", "weight-previous", "weight-season", "month-task", "decay")
+BRANCHES = (POOLED, "label-forecast", "finetune-recent", "weight-previous", "weight-season", "month-task", "replay")
 """What `auto` compares on a chain. Each new month pays for all of them, so close variants of these are left out."""
 DEFAULT_BUDGET = 10  # in minutes
 CHAIN_BUDGET = 3  # a chain's default budget is at least this multiple of its cost, which covers the chain before it

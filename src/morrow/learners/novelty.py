@@ -21,10 +21,8 @@ TAIL_WIDTHS = 1.75  # the curve's width, as a multiple of the distance between t
 MIN_WIDTH = 0.8  # later texts vary more than the past suggests, most of all if it is templated or tiny
 
 
-def fit_novelty(rows: Corpus) -> NoveltyDetector | None:
-    """Return the detector for a model of these rows, or None if there are no labels whose confidence could fall."""
-    if not rows.label_names:
-        return None
+def fit_novelty(rows: Corpus) -> NoveltyDetector:
+    """Return the detector for a model of these rows. A model without labels uses it only to weigh entity lists."""
     simple = {text: simplified(text) for text in dict.fromkeys(rows.texts)}
     distinct = list(dict.fromkeys(simple.values()))
     chunks = list(byte_grams(distinct))
@@ -45,7 +43,7 @@ def with_novelty(models: Iterator[Fitted], past: Corpus) -> Iterator[Fitted]:
 
 @dataclass(frozen=True, eq=False)
 class _WithNovelty(Fitted):
-    detector: NoveltyDetector | None
+    detector: NoveltyDetector
     model: Fitted
 
     def predictor(self, weights: np.ndarray) -> Predictor:

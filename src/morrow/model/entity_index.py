@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from morrow.data.entities import EntityList, read_entities
@@ -11,6 +12,8 @@ from morrow.model.entity_file import ModelEntities
 from morrow.model.predictor import Predictor
 from morrow.progress import note, notes
 from morrow.tasks.gazetteer import Gazetteer, unknown_slots
+
+CACHED_VALUES = 100_000
 
 
 def given_entities(data: Any, slots: Sequence[str], label_map: Mapping[str, str], encoding: str | None) -> EntityList:
@@ -33,7 +36,10 @@ def with_entity_list(predictor: Predictor, entities: ModelEntities | None, label
         if unknown := gazetteer.unknown_slots:
             note(f"{entities.source}: the rows for {listing(unknown)} are not used. {_remedy(slots)}")
     network: Any = predictor.network
-    return replace(predictor, network=replace(network, spans=network.spans.with_gazetteer(gazetteer)))
+    unknown_share = (
+        lru_cache(CACHED_VALUES)(predictor.novelty.unknown_share) if gazetteer and predictor.novelty else None
+    )
+    return replace(predictor, network=replace(network, spans=network.spans.with_gazetteer(gazetteer, unknown_share)))
 
 
 def _remedy(slots: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ class NoveltyDetector:
 
     @classmethod
     def of(cls, tensors: dict[str, np.ndarray]) -> "NoveltyDetector | None":
-        """Return a saved model's detector. There is none before format 4, or in a model without labels."""
+        """Return a saved model's detector. There is none before format 4."""
         if _TENSORS[0] not in tensors:
             return None
         grams, learned, curve = (tensors[name] for name in _TENSORS)
@@ -42,6 +42,11 @@ class NoveltyDetector:
         """Return the factor for each text's logits, which falls from 1 toward 0 as its novelty rises."""
         values = novelty(byte_grams([simplified(text) for text in texts]), self.grams)
         return np.array([self._factor(text, value) for text, value in zip(texts, values, strict=True)])
+
+    def unknown_share(self, text: str) -> float:
+        """Return the share of one text's n-grams that were not common among the training texts."""
+        ((hashes, _),) = byte_grams([simplified(text)])
+        return 1 - float(_is_in(hashes, self.grams).mean())
 
     def _factor(self, text: str, value: float) -> float:
         if value <= self.onset or fingerprint(text) in self._learned_set:

@@ -91,11 +91,11 @@ class Predictor:
 
     def _familiarity(self, texts: Sequence[str], spans: list[list[dict]]) -> np.ndarray | None:
         """A name from the entity list does not make a text novel, however new it is to the model."""
-        if not self.novelty:
+        if not (self.novelty and self.labels):
             return None
         found, gazetteer = self.novelty.familiarity(texts), self.network.spans.gazetteer
         if gazetteer and (novel := np.flatnonzero(found < 1)).size:
-            rest = [gazetteer.without_listed(texts[index], spans[index]) for index in novel]
+            rest = [gazetteer.without_listed(texts[index], spans[index]) for index in novel.tolist()]
             found[novel] = np.maximum(found[novel], self.novelty.familiarity(rest))
         return found
 

@@ -1,7 +1,7 @@
 """Weighs the matches of an entity list. A bonus of b multiplies the CRF's odds of exactly that span by exp(b)."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,11 +10,19 @@ from morrow.tasks.gazetteer import Match
 
 BONUS_PER_CHARACTER, MAX_BONUS = 0.4, 10.0  # a longer value is less likely to match by chance
 PATTERN_BONUS = 3.0  # the length of a pattern's match says nothing about how specific the pattern is
+# A value in familiar wording often matches by chance, and the model can judge it alone. So it earns a small share of
+# the bonus, which grows to the whole as the share of its n-grams that are unknown reaches the second number.
+MIN_SHARE, FULL_AT_UNKNOWN = 0.15, 0.3
 HOPELESS = 8.0  # a match that costs this much more than its bonus is left out, which saves most of the time
 
 
-def bonuses_for(matches: Sequence[Sequence[Match]], emissions: np.ndarray) -> dict[Position, float]:
-    """Return the bonuses for the matches in a batch of texts, whose emissions are [texts, words, tags]."""
+def bonuses_for(
+    matches: Sequence[Sequence[Match]], emissions: np.ndarray, unknown_share: Callable[[str], float] | None = None
+) -> dict[Position, float]:
+    """Return the bonuses for the matches in a batch of texts, whose emissions are [texts, words, tags].
+
+    `unknown_share` gives the share of a value's n-grams that were not common in training, if the model can tell.
+    """
     bonuses: dict[Position, float] = {}
     if not any(matches):
         return bonuses
@@ -27,6 +35,8 @@ def bonuses_for(matches: Sequence[Sequence[Match]], emissions: np.ndarray) -> di
                 if first < last:
                     cost, refund = _cost_and_refund(costs[text, :, 2 * slot + 1 : 2 * slot + 3], first, last)
                     bonus += refund
+                if key and unknown_share and cost - bonus < HOPELESS:
+                    bonus *= MIN_SHARE + (1 - MIN_SHARE) * min(1.0, unknown_share(key) / FULL_AT_UNKNOWN)
                 if cost - bonus < HOPELESS and bonus > bonuses.get(position := (text, first, last, slot), 0.0):
                     bonuses[position] = bonus
     return bonuses

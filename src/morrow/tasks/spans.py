@@ -2,7 +2,7 @@
 
 import copy
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from morrow.tasks.list_evidence import bonuses_for
 class Spans:
     metrics = ("span-f1", "exact-match")
     gazetteer: Gazetteer | None = None
+    unknown_share: Callable[[str], float] | None = None  # see `bonuses_for`
 
     def __init__(self, slots: Sequence[str], crf: CrfParameters | None = None) -> None:
         """Without a trained `crf`, decoding only rules out illegal tag sequences."""
@@ -26,10 +27,12 @@ class Spans:
         self.tags = ["O", *(f"{part}-{slot}" for slot in slots for part in "BI")]
         self._begin_tag = {slot: 2 * index + 1 for index, slot in enumerate(slots)}
 
-    def with_gazetteer(self, gazetteer: Gazetteer | None) -> "Spans":
+    def with_gazetteer(
+        self, gazetteer: Gazetteer | None, unknown_share: Callable[[str], float] | None = None
+    ) -> "Spans":
         """Return the task whose decoding favours the values of an entity list, and gives each span a `value`."""
         task = copy.copy(self)
-        task.gazetteer = gazetteer
+        task.gazetteer, task.unknown_share = gazetteer, unknown_share
         return task
 
     def targets(self, offsets: Offsets, spans: Sequence[Span]) -> list[int]:
@@ -51,7 +54,7 @@ class Spans:
         log_odds = np.full(len(texts), np.inf)
         for batch, stacked in batches_by_length(emissions if self.slots else [], self.crf):
             matches = [self.gazetteer.matches(texts[at], offsets[at]) for at in batch] if self.gazetteer else []
-            found, log_odds[batch] = find_spans(stacked, self.crf, bonuses_for(matches, stacked))
+            found, log_odds[batch] = find_spans(stacked, self.crf, bonuses_for(matches, stacked, self.unknown_share))
             by_pattern = {
                 (row, match.first, match.last, slot): match.canonical
                 for row, own in enumerate(matches)

@@ -11,6 +11,7 @@ import numpy as np
 from morrow.data.corpus import Corpus
 from morrow.features.words import tokenize_words
 from morrow.learners.finetune.batches import Example, windows_of
+from morrow.learners.finetune.network import INTENT_DROPOUT
 from morrow.learners.privacy import MIN_TEXTS
 from morrow.settings.groups import FinetuneSettings
 from morrow.strategies.base import Plan, Situation
@@ -35,6 +36,7 @@ class Dataset:
     table_rows: int  # the size of the encoder's embedding table; the ids of month tokens start here
     dev: Corpus | None = None  # the user's own validation rows; with them, none of the past is held out
     wanted_steps: int = WANTED_STEPS
+    intent_dropout: float = INTENT_DROPOUT
 
     @cached_property
     def rows(self) -> Corpus:
@@ -51,11 +53,6 @@ class Dataset:
     @property
     def rate_scale(self) -> float:
         return SECOND_PASS_RATE if self.plan.second_pass else 1.0
-
-    @property
-    def pull_back(self) -> float:
-        """How far the trained weights are moved back toward those that the run started from."""
-        return 0.0
 
     @property
     def epoch_rows(self) -> float:

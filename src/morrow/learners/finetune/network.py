@@ -30,7 +30,9 @@ def reversed_gradient(vectors: Tensor, scale: Tensor) -> Tensor:
 
 
 class JointNetwork(nn.Module):
-    def __init__(self, encoder: Any, labels: int, slots: int, months: int, width: int | None) -> None:
+    def __init__(
+        self, encoder: Any, labels: int, slots: int, months: int, width: int | None, intent_dropout: float
+    ) -> None:
         """If `months` is above zero, add an auxiliary head with that many classes. `forward` never uses it."""
         super().__init__()
         hidden = encoder.config.hidden_size
@@ -38,7 +40,7 @@ class JointNetwork(nn.Module):
             encoder.pooler = None
         encoder.set_attn_implementation("sdpa")  # other implementations add a boolean mask to the scores, or ignore it
         self.encoder, self.labels, self.slots = encoder, labels, slots
-        self.intent = decoder(hidden, width or hidden, labels, INTENT_DROPOUT)
+        self.intent = decoder(hidden, width or hidden, labels, intent_dropout)
         self.slot = decoder(hidden, width or hidden, 2 * slots + 1, SLOT_DROPOUT)
         self.crf = CRF(slots)
         self.month = decoder(hidden, width or hidden, months, MONTH_DROPOUT) if months else None

@@ -10,7 +10,7 @@ import numpy as np
 from morrow.checksums import digest
 from morrow.learners.finetune.chain import chain_file, stages
 from morrow.learners.finetune.dataset import Dataset
-from morrow.learners.finetune.steps import StepDataset, branch_schedule, step_schedule
+from morrow.learners.finetune.steps import CHAIN_DROPOUT, StepDataset, branch_schedule, step_schedule
 from morrow.learners.keys import rows_key
 from morrow.strategies.base import Plan, Situation
 
@@ -60,7 +60,9 @@ class RunPlanner:
         (first, _), *later = stages(situation) if self._chained else [(situation, np.zeros(0))]
         if not later:
             return []
-        start = replace(self._dataset(first, _pooled(first, season_token)), wanted_steps=FIRST_STEPS)
+        start = replace(
+            self._dataset(first, _pooled(first, season_token)), wanted_steps=FIRST_STEPS, intent_dropout=CHAIN_DROPOUT
+        )
         runs = [Run(digest([self._key, "chain", season_token, rows_key(first.past)]), partial(replace, start), True)]
         self._rows[runs[0].key] = len(first.past)
         for stage, new in later:
@@ -81,7 +83,7 @@ class RunPlanner:
             new = new.copy()
             new[~new] = start.held_out
         dataset = self._dataset(situation, plan)
-        return StepDataset.of(dataset, step_schedule(new, dataset.settings))
+        return StepDataset.of(dataset, step_schedule(situation.past, new, dataset.settings))
 
     def _branch(self, chain: list[Run], situation: Situation, plan: Plan) -> Run:
         def dataset() -> Dataset:

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morrow.data.corpus import Corpus
+from morrow.data.corpus import Corpus, codes
 from morrow.learners.finetune.batches import Example
 from morrow.learners.finetune.dataset import Dataset
 from morrow.settings.groups import FinetuneSettings
 from morrow.strategies.base import Plan
 
 STEP_EPOCHS, STEP_RATE = 4, 0.7  # a step's epochs, and its learning rates as a fraction of those from scratch
-REPLAY_RATIO, MIN_REPLAYED = 1.5, 300  # the older rows in each epoch of a step: for each new row, and at the least
-STEP_PULL_BACK = 0.4  # a step ends this far back toward its starting weights, which limits forgetting
+REPLAY_RATIO, MIN_REPLAYED = 1.5, 400  # the replayed rows in each epoch of a step: for each new row, and at the least
+MAX_DRAWS = 8  # roughly the most times that an epoch replays one row of a rare label
 BRANCH_STEPS, BRANCH_RATE = 16, 0.2
+CHAIN_DROPOUT = 0.1  # in the intent decoder, which with the paper's rate learns too slowly for short runs
 
 
 class Schedule(NamedTuple):
     draws: list[np.ndarray]  # for each epoch, the indices in the past of the rows that it trains on
     rate_scale: float
-    pull_back: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,12 +30,14 @@ class StepDataset(Dataset):
     """Only the rows that are drawn get tokenised, and none is held out. Row weights act through the draws."""
 
     schedule: Schedule
+    intent_dropout: float = CHAIN_DROPOUT
     old_labels: Sequence[str] = ()  # those of the model that is continued, which the past may lack
     old_slots: Sequence[str] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, schedule: Schedule) -> "StepDataset":
-        return cls(**{each.name: getattr(dataset, each.name) for each in fields(dataset)}, schedule=schedule)
+        shared = {each.name: getattr(dataset, each.name) for each in fields(dataset) if each.name != "intent_dropout"}
+        return cls(**shared, schedule=schedule)
 
     @property
     def rows(self) -> Corpus:
@@ -52,10 +54,6 @@ class StepDataset(Dataset):
     @property
     def rate_scale(self) -> float:
         return self.schedule.rate_scale
-
-    @property
-    def pull_back(self) -> float:
-        return self.schedule.pull_back
 
     @property
     def epoch_rows(self) -> float:
@@ -83,16 +81,19 @@ class StepDataset(Dataset):
         return random.permutation(np.concatenate(list(windows)))
 
 
-def step_schedule(new: np.ndarray, settings: FinetuneSettings, max_repeats: int = 1) -> Schedule:
-    """Each epoch has the rows in the mask `new`, and older ones that are drawn afresh.
+def step_schedule(past: Corpus, new: np.ndarray, settings: FinetuneSettings, max_repeats: int = 1) -> Schedule:
+    """Each epoch has the rows in the mask `new`, and replays others that are drawn afresh from the whole past.
 
+    Every label gets the same share of the replay. Otherwise a rare one would be forgotten, or never learned.
     A few new rows are repeated, up to `max_repeats` times, to make up their usual share of an epoch.
     """
     random, indices = np.random.default_rng([settings.seed, len(new)]), np.flatnonzero(new)
     replayed = min(max(round(REPLAY_RATIO * len(indices)), MIN_REPLAYED), len(new) - len(indices))
+    _, classes, sizes = np.unique(codes(past.labels, past.label_names), return_inverse=True, return_counts=True)
+    weights = 1 / np.maximum(sizes, replayed / len(sizes) / MAX_DRAWS)[classes]
     indices = np.tile(indices, int(np.clip(replayed / REPLAY_RATIO / len(indices), 1, max_repeats)))
     epochs = min(STEP_EPOCHS, settings.epochs or STEP_EPOCHS)
-    return Schedule([np.r_[indices, _draw(~new, replayed, random)] for _ in range(epochs)], STEP_RATE, STEP_PULL_BACK)
+    return Schedule([np.r_[indices, _draw(weights, replayed, random)] for _ in range(epochs)], STEP_RATE)
 
 
 def branch_schedule(plan: Plan, settings: FinetuneSettings) -> Schedule:

@@ -44,7 +44,7 @@ class TorchModel:
     def __init__(self, pretrained: Any, dataset: Dataset, start: Checkpoint | None = None) -> None:
         """Copy the pretrained encoder and give it new heads, and then overwrite the weights that `start` has."""
         settings, self.dataset = dataset.settings, dataset
-        before = self._start = start or Checkpoint({}, [], [], [])
+        before = start or Checkpoint({}, [], [], [])
         self.tokens = sorted({*dataset.trained_tokens, *before.tokens})
         month_tokens = 0 if dataset.month_tokens is None else dataset.rows.calendar.seasons
         table = pretrained.get_input_embeddings()
@@ -52,19 +52,13 @@ class TorchModel:
         encoder = copy.deepcopy(pretrained, {id(table): trimmed})
         months = int(dataset.month_classes.max()) + 1 if dataset.plan.auxiliary else 0
         torch.manual_seed(settings.seed)
-        self.network = JointNetwork(encoder, len(dataset.labels), len(dataset.slots), months, settings.head_width)
+        sizes = len(dataset.labels), len(dataset.slots), months
+        self.network = JointNetwork(encoder, *sizes, settings.head_width, dataset.intent_dropout)
         before.copy_into(self.network.state_dict(), dataset.labels, dataset.slots, self.tokens)
         self.network.to(pick_device(settings.device))
 
     def state(self) -> State:
         return {name: tensor.detach().to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
-
-    def pull_back(self, share: float) -> None:
-        """Average the weights with those at the start. New ones, such as a new label's, stay as they were trained."""
-        started, dataset = self.state(), self.dataset
-        self._start.copy_into(started, dataset.labels, dataset.slots, self.tokens)
-        for name, tensor in self.network.state_dict().items():
-            tensor.lerp_(started[name].to(tensor.device), share)
 
     def checkpoint(self, state: State) -> Checkpoint:
         return Checkpoint(state, self.dataset.labels, self.dataset.slots, self.tokens)

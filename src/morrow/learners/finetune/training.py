@@ -49,8 +49,6 @@ def train(torch_model: TorchModel, metric: str, checkpoint: Path | None, advance
             stepper.step([examples[index] for index in main], [examples[index] for index in other])
             advance(1 / steps)
         stepper.check()
-        if dataset.pull_back and epoch + 1 == epochs:
-            torch_model.pull_back(dataset.pull_back)
 
         run["losses"].append(_validation_losses(torch_model, metric))
         improved = [rule for rule in RULES if run["losses"][-1][rule] <= min(each[rule] for each in run["losses"])]

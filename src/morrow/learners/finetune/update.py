@@ -46,7 +46,7 @@ def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) 
         plan = Plan(np.ones(len(new)), season_token=bool(month_tokens))
         dataset = StepDataset(
             *(situation, plan, settings, text_encoder.session.tokenizer, text_encoder.limit, ordinary),
-            schedule=step_schedule(new, settings, MAX_REPEATS),
+            schedule=step_schedule(situation.past, new, settings, MAX_REPEATS),
             old_labels=labels,
             old_slots=slots,
         )
