@@ -28,6 +28,7 @@ LEARNERS = {
     "finetune": {
         "strategy": "month-token",
         "epochs": 25,
+        "from_scratch": True,
         "seed": 2,  # whether so small a network can learn a slot from two rows depends on its start
         "learning_rate": 0.01,
         "head_learning_rate": 0.01,

@@ -50,11 +50,18 @@ def kill_a_busy_worker(killed, stop):
     return None
 
 
-def test_a_frozen_backtest_is_the_same_though_a_worker_dies(cluster, encoder, cache, monkeypatch):
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A cache of the test's own, since it deletes entries that other tests' models were made from."""
+    monkeypatch.setenv("MORROW_CACHE", str(tmp_path))
+    return tmp_path
+
+
+def test_a_frozen_backtest_is_the_same_though_a_worker_dies(cluster, encoder, own_cache, monkeypatch):
     (address, caches), options = cluster, {"encoder": encoder, "task": "label", "folds": 3, "seed": 3}
     monkeypatch.setattr("morrow.features.cache.SHARD", 2000)
     here = morrow.backtest(ROWS, **options)
-    for stored in cache.glob("embeddings/*"):
+    for stored in own_cache.glob("embeddings/*"):
         stored.unlink()
     killed, stop = [], threading.Event()
     threading.Thread(target=kill_a_busy_worker, args=(killed, stop), daemon=True).start()
@@ -66,10 +73,10 @@ def test_a_frozen_backtest_is_the_same_though_a_worker_dies(cluster, encoder, ca
     assert there.verdict == here.verdict and "ray" not in there.summary["settings"]
 
 
-def test_fine_tuning_is_the_same(cluster, encoder, cache):
+def test_fine_tuning_is_the_same(cluster, encoder, own_cache):
     options = {"encoder": encoder, "folds": 2, "epochs": 1, "strategies": "decay", "device": "cpu"}
     here = morrow.backtest(ROWS, **options).predictions
-    shutil.rmtree(cache / "scores")
+    shutil.rmtree(own_cache / "scores")
     there = morrow.backtest(ROWS, ray=cluster[0], **options).predictions
     columns = ["row", "strategy", "predicted", "confidence"]
     pd.testing.assert_frame_equal(there[columns], here[columns], atol=1e-4, rtol=0)

@@ -135,9 +135,9 @@ def test_no_rare_n_gram_is_kept_however_often_its_text_is_copied():
     assert not kept[0].any() and kept[1].all()
 
 
-def test_a_model_without_labels_stores_no_detector(encoder):
+def test_a_model_without_labels_has_no_confidence_to_lower(encoder):
     model = morrow.train(PAST[:100], encoder=encoder, learner="frozen", task="spans", strategy="pooled")
-    assert not [name for name in model.predictor.tensors if name.startswith("novelty")]
+    assert model.predictor.novelty and model.predictor.scores(morrow.read(PAST[:5])).familiarity is None
 
 
 def test_calibration_does_not_discount_novel_rows_twice():

@@ -55,7 +55,7 @@ def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]
     network = open_network(folder)
     with _as_input_error(folder):
         wrapper = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        tokenizer = Tokenizer.from_str(wrapper.backend_tokenizer.to_str())
+        tokenizer = wrapper.backend_tokenizer
     if tokenizer.get_vocab_size() <= len(wrapper.all_special_tokens):
         raise InputError(f"The encoder in {folder} has no tokenizer. Save its tokenizer into the same folder.")
     sbert_config = _json(folder / "sentence_bert_config.json", {})
