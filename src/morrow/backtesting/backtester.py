@@ -224,9 +224,8 @@ def _fit_and_score(
     """The learner gets the fold's past, and its models get the rows to score without their labels."""
     fold: Fold = jobs[0].fold
     situation = timeline.situation(fold)
-    models = with_novelty(
-        learner.fit(situation, [STRATEGIES[job.candidate] for job in jobs], workspace), situation.past
-    )
+    strategies = [STRATEGIES[job.candidate] for job in jobs]
+    models = with_novelty(learner.fit(situation, strategies, workspace), situation.past)
     later = list({period for job in jobs for period in job.later})
     parts = dict(zip((fold.period, *later), timeline.to_score(fold, later), strict=True))
     for job in jobs:

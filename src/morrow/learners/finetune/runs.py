@@ -60,20 +60,14 @@ class RunPlanner:
         (first, _), *later = stages(situation) if self._chained else [(situation, np.zeros(0))]
         if not later:
             return []
-        start = replace(
-            self._dataset(first, _pooled(first, season_token)), wanted_steps=FIRST_STEPS, intent_dropout=CHAIN_DROPOUT
-        )
-        runs = [Run(digest([self._key, "chain", season_token, rows_key(first.past)]), partial(replace, start), True)]
-        self._rows[runs[0].key] = len(first.past)
+        start = self._dataset(first, _pooled(first, season_token))
+        start = replace(start, wanted_steps=FIRST_STEPS, intent_dropout=CHAIN_DROPOUT)
+        key = digest([self._key, "chain", season_token, rows_key(first.past)])
+        runs, self._rows[key] = [Run(key, partial(replace, start), in_chain=True)], len(first.past)
         for stage, new in later:
-            key = digest([runs[-1].key, rows_key(stage.past.take(new))])
-            runs.append(
-                Run(
-                    key,
-                    partial(self._step, stage, _pooled(stage, season_token), new, start if len(runs) == 1 else None),
-                    True,
-                )
-            )
+            key = digest([key, rows_key(stage.past.take(new))])
+            step = partial(self._step, stage, _pooled(stage, season_token), new, start if len(runs) == 1 else None)
+            runs.append(Run(key, step, in_chain=True))
             self._rows[key] = len(stage.past)
         return runs
 

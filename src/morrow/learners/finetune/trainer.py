@@ -31,14 +31,14 @@ PACE_STEPS, PACE_ROWS = 5, 100  # the training steps and the scored rows that ar
 
 class Trainer:
     def __init__(self, source: Path, settings: FinetuneSettings, metric: str, dev: Corpus | None = None) -> None:
-        self._source, self._settings, self._metric, self._dev = source, settings, metric, dev
-        encoder, self._tokenizer, self._limit = open_pretrained(self._source, settings.max_length)
+        self._settings, self._metric, self._dev = settings, metric, dev
+        encoder, self._tokenizer, self._limit = open_pretrained(source, settings.max_length)
         if encoder.config.model_type not in PACKABLE:
             raise InputError(
                 f"{settings.encoder} is a {encoder.config.model_type} model, which cannot be fine-tuned here. "
                 f"Use --learner frozen, or an --encoder of one of these types: {listing(PACKABLE)}."
             )
-        self.encoder = encoder
+        self._encoder = encoder
         table = encoder.get_input_embeddings().weight
         self._table_rows = len(table)
         heads = 3 * (settings.head_width or encoder.config.hidden_size) ** 2
@@ -58,7 +58,7 @@ class Trainer:
 
     def initialise(self, dataset: Dataset, start: Checkpoint | None = None) -> TorchModel:
         """Return a model with the weights in `start`, or else with the pretrained encoder and new heads."""
-        return TorchModel(self.encoder, dataset, start)
+        return TorchModel(self._encoder, dataset, start)
 
     def from_scratch(self, runs: Sequence[Run], rule: str, workspace: Workspace) -> TorchModel:
         """Train the runs in turn, and return the model from the epoch that the validation rule prefers."""

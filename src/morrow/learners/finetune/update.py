@@ -28,9 +28,9 @@ def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) 
     if not (found := network_in(text_encoder.session)):
         return None
     (encoder, state), labels, slots = found, old.labels, list(old.slots)
-    state |= {
-        f"crf.{name}": torch.tensor(np.nan_to_num(each, neginf=0)) for name, each in network.spans.crf._asdict().items()
-    }
+    for name, scores in network.spans.crf._asdict().items():
+        state[f"crf.{name}"] = torch.tensor(np.nan_to_num(scores, neginf=0))  # training masks the illegal moves
+    # Any month tokens end the saved table. In training they are trained rows beyond its end.
     table = encoder.get_input_embeddings()
     ordinary = len(table.weight) - (0 if text_encoder.month_tokens is None else old.calendar.seasons)
     table_name = next(name for name, module in encoder.named_modules() if module is table)
@@ -53,8 +53,7 @@ def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) 
         model = TorchModel(encoder, dataset, start)
         with bar("Continuing to fine-tune", 1) as advance:
             train(model, "semer", None, advance)
-        return ChainedModel(
-            model, start.scale, situation, replace(plan, adjustment=adjustment.renamed(labels, dataset.labels))
-        )
+        adjusted = replace(plan, adjustment=adjustment.renamed(labels, dataset.labels))
+        return ChainedModel(model, start.scale, situation, adjusted)
 
     return update
