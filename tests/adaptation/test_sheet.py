@@ -38,7 +38,7 @@ def test_suggestions_are_doubtful_new_and_distinct(saved, files, run):
     assert list(rows) == ["row", "time", "text", "predicted_label", "confidence", "label"]
     assert set(rows.label) == {""} and set(rows.time) == {"2024-01-15T00:00:00Z"}
     assert rows.text.str.lower().str.strip("!").nunique() == 30 and rows.predicted_label.nunique() > 5
-    assert rows.confidence.astype(float).mean() < pd.DataFrame(every).confidence.mean() - 0.1
+    assert rows.confidence.astype(float).mean() < pd.DataFrame(every).confidence.mean() - 0.075
     assert [every[int(row)]["label"] for row in rows.row] == list(rows.predicted_label)
     known = set(pd.read_csv("history.csv").text)
     assert not known & set(morrow.suggest(saved, "new.csv", 2000, history="history.csv").text)

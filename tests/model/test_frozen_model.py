@@ -86,11 +86,15 @@ def test_odd_and_rare_labels_survive_and_data_without_times_trains_pooled(encode
     assert "no times" in model.manifest["backtest"]["reason"]
 
 
-def test_the_folder_holds_no_rows_and_its_config_remakes_it(saved, traffic, traffic_file):
+def test_the_folder_holds_no_rows(saved, traffic):
     content = b"".join(path.read_bytes() for path in saved.iterdir())
     assert not any(row["text"].encode() in content for row in traffic if len(row["text"]) > 20)
     assert b"site-packages" not in content
-    assert morrow.train(traffic_file, config=saved / "config.toml").id == morrow.load(saved).id
+
+
+def test_the_config_remakes_the_model(traffic_file, encoder, tmp_path):
+    model = morrow.train(traffic_file, encoder=encoder, until="2023", strategy="label-forecast", out=tmp_path)
+    assert morrow.train(traffic_file, config=tmp_path / "config.toml").id == model.id
 
 
 def test_the_hash_seed_changes_nothing(traffic_file, encoder, saved, tmp_path, python):

@@ -30,19 +30,23 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
         spans = Spans(sorted({*case.old.slots, *repaired.slots}))
         scores = [head.vector_logits(words) for head in (old.word_head, new.word_head)]
         from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores)
+        if np.nan_to_num(new.spans.crf.transitions, neginf=0).any():  # the repair kept the old model's transitions
+            spans = _with_transitions(spans, old.spans)
         new = replace(new, word_head=new.word_head.mixed(from_new).plus(old.word_head.mixed(from_old)), spans=spans)
-        new = with_old_transitions(case.old, replace(repaired, network=new)).network.as_frozen() if case.tuning else new
     return replace(repaired, network=new, task=SingleLabel(labels), adjustment=adjustment)
 
 
 def with_old_transitions(old: Predictor, repaired: Predictor) -> Predictor:
     """Return the repaired model with the CRF scores that the old one learned, for the tags that both have."""
-    before, after = old.network.spans, repaired.network.spans
-    indices = codes(after.tags, before.tags)  # -1, for a new tag, picks the zero that is padded on
-    start, transitions, end = (np.pad(each, (0, 1)) for each in before.crf)
+    spans = _with_transitions(repaired.network.spans, old.network.spans)
+    return replace(repaired, network=replace(repaired.network, spans=spans))
+
+
+def _with_transitions(spans: Spans, source: Spans) -> Spans:
+    indices = codes(spans.tags, source.tags)  # -1, for a new tag, picks the zero that is padded on
+    start, transitions, end = (np.pad(each, (0, 1)) for each in source.crf)
     learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
-    crf = CrfParameters(*map(np.add, Spans(after.slots).crf, learned))
-    return replace(repaired, network=replace(repaired.network, spans=Spans(after.slots, crf)))
+    return Spans(spans.slots, CrfParameters(*map(np.add, Spans(spans.slots).crf, learned)))
 
 
 def _merge_matrices(
