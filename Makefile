@@ -1,7 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Pinned for this environment alone; the package accepts a range.
-TORCH := torch==2.13.0
+TORCH := torch==2.16.0
 # The tests import a small part of what is installed, so that part is compiled as they go.
 unexport PYTHONDONTWRITEBYTECODE
 
