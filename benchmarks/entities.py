@@ -126,7 +126,9 @@ def accuracy(model, rows, names, lists):
             slots_of[value].append(slot)
         title = f"{title} ({len(listed):,})"
         results.append((title, "evidence", spans_of(model.with_entities(written(listed)), rows)))
-        results.append((title, "override", list(map(partial(overridden, slots_of=slots_of), rows.texts, plain))))
+        results.append(
+            (title, "override", list(map(partial(overridden, slots_of=slots_of), rows.texts, plain, strict=True)))
+        )
     lines = []
     for title, method, predictions in results:
         missed, unseen, *f1s = score(rows, predictions, names)

@@ -22,7 +22,7 @@ async def send(port, texts, clients):
                 writer.write(HEAD % len(body) + body)
                 head = await reader.readuntil(b"\r\n\r\n")
                 answer = await reader.readexactly(int(LENGTH.search(head)[1]))
-            except (OSError, asyncio.IncompleteReadError):
+            except OSError, asyncio.IncompleteReadError:
                 failures += 1
                 reader, writer = await asyncio.open_connection("127.0.0.1", port)
                 continue

@@ -40,7 +40,7 @@ def check(data: Any, **options: Any) -> dict[str, Any]:
     return check(data, Settings.of(**options))
 
 
-def backtest(data: Any, *, out: PathLike | None = None, **options: Any) -> "Backtest":
+def backtest(data: Any, *, out: PathLike | None = None, **options: Any) -> Backtest:
     """Score each strategy on the last periods, each predicted from earlier ones. Save the report in `out`."""
     from morrow.report.folder import check_destination
     from morrow.results import Backtest
@@ -78,7 +78,7 @@ def evaluate(model: Model | PathLike, data: Any, **options: Any) -> dict[str, An
     return _opened(model).evaluate(data, **options)
 
 
-def drift(model: Model | PathLike, new: Any, history: Any, *, out: PathLike | None = None, **options: Any) -> "Drift":
+def drift(model: Model | PathLike, new: Any, history: Any, *, out: PathLike | None = None, **options: Any) -> Drift:
     """Test whether new texts differ from the latest history, and how. Save the page in `out`."""
     from morrow.report.folder import check_destination
     from morrow.results import Drift
@@ -96,7 +96,7 @@ def drift(model: Model | PathLike, new: Any, history: Any, *, out: PathLike | No
 
 def suggest(
     model: Model | PathLike, new: Any, n: int = 50, *, history: Any = None, out: PathLike | None = None, **options: Any
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Return the `n` rows most worth labelling, as a sheet to fill in for `adapt`. Save it as `out`."""
     import pandas as pd
 
@@ -135,7 +135,7 @@ def adapt(
     return repaired if out is None else repaired.save(out)
 
 
-def demo(out: PathLike = "morrow-demo", *, language: str = "en", **options: Any) -> "Demo":
+def demo(out: PathLike = "morrow-demo", *, language: str = "en", **options: Any) -> Demo:
     """Run every step on simulated traffic, and save the traffic, two pages and a model in `out`."""
     from morrow.report.folder import check_destination
     from morrow.results import Backtest, Demo, Drift

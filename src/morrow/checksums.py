@@ -49,5 +49,5 @@ def is_intact_zip(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile):
+    except OSError, EOFError, RuntimeError, zipfile.BadZipFile:
         return False

@@ -5,16 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from morrow.errors import InputError, first_line
 from morrow.files import staged
 from morrow.store import cache_entry
 
-S = TypeVar("S")  # the data that all tasks share
-T = TypeVar("T")  # a task
-R = TypeVar("R")  # a task's result
-Work = Callable[[S, T], R]
+type Work[S, T, R] = Callable[[S, T], R]  # takes the data that all tasks share and a task, and returns its result
 MAX_THREADS = 6
 RETRIES = 5  # how often Ray retries a task whose worker or node died
 
@@ -26,7 +23,7 @@ def cores() -> int:
 
 
 class Executor(Protocol):
-    def map(
+    def map[S, T, R](
         self, work: Work[S, T, R], shared: S, tasks: Sequence[T], *, heavy: bool = False, most: int = MAX_THREADS
     ) -> Iterator[R]:
         """Yield `work(shared, task)` for each task, in order.
@@ -36,7 +33,7 @@ class Executor(Protocol):
 
 
 class Local:
-    def map(
+    def map[S, T, R](
         self, work: Work[S, T, R], shared: S, tasks: Sequence[T], *, heavy: bool = False, most: int = MAX_THREADS
     ) -> Iterator[R]:
         if heavy:  # an encoder already uses all cores, so these tasks run one at a time
@@ -64,7 +61,7 @@ class Cluster:
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise InputError(f"No Ray cluster answers at {address} ({first_line(error)}). Check --ray.") from None
 
-    def map(
+    def map[S, T, R](
         self, work: Work[S, T, R], shared: S, tasks: Sequence[T], *, heavy: bool = False, most: int = MAX_THREADS
     ) -> Iterator[R]:
         import ray

@@ -108,6 +108,6 @@ def read_marked_json(path: Path, kind: str) -> dict[str, Any] | None:
     """Return the content of a JSON file whose `format` is `kind`, or None for any other or unreadable file."""
     try:
         found = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return None
     return found if isinstance(found, dict) and found.get("format") == kind else None

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class Backtest:
     """A backtest's result. The scores in `summary` derive from `predictions`, and its staleness from `stale`."""
 
-    predictions: "pd.DataFrame"
-    stale: "pd.DataFrame"
+    predictions: pd.DataFrame
+    stale: pd.DataFrame
     summary: dict[str, Any]
     mistakes: list[dict[str, Any]]  # a sample of the wrong predictions, with their texts
 
@@ -27,12 +27,12 @@ class Backtest:
         return self.summary["verdict"]
 
     @property
-    def strategies(self) -> "pd.DataFrame":
+    def strategies(self) -> pd.DataFrame:
         """Each strategy's scores, and its change against `pooled` with the interval."""
         return _frame(self.summary["strategies"], "strategy")
 
     @property
-    def staleness(self) -> "pd.DataFrame":
+    def staleness(self) -> pd.DataFrame:
         """A matrix of scores, with a row for each last training period and a column for each scored period."""
         matrix = _frame((self.summary["staleness"] or {}).get("matrix", []), "trained_through")
         return matrix.drop(columns="training_rows", errors="ignore")
@@ -67,7 +67,7 @@ class Drift:
         return self.summary["verdict"]
 
     @property
-    def labels(self) -> "pd.DataFrame":
+    def labels(self) -> pd.DataFrame:
         """Each label's share now, before and a year before."""
         return _frame(self.summary["labels"], "name")
 
@@ -94,7 +94,7 @@ class Demo:
     examples: dict[str, dict[str, Any]]  # the predictions for one text, by the time that it was given
 
 
-def _without_text(table: "pd.DataFrame") -> "pd.DataFrame":
+def _without_text(table: pd.DataFrame) -> pd.DataFrame:
     def bare(spans: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [{name: value for name, value in span.items() if name != "text"} for span in spans]
 
@@ -102,7 +102,7 @@ def _without_text(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.assign(**{name: table[name].map(bare, "ignore") for name in columns})
 
 
-def _frame(lines: list[dict[str, Any]], index: str) -> "pd.DataFrame":
+def _frame(lines: list[dict[str, Any]], index: str) -> pd.DataFrame:
     import pandas as pd
 
     if not lines:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from morrow.strategies import POOLED, STRATEGIES
 
 SAMPLE_ROWS = 3000  # roughly the most unlabelled rows in `Case.sample`
 
-T = TypeVar("T")
-
 
 class Recipe(NamedTuple):
     """What is needed to refit a model's heads without a backtest. The frozen learner does this for every model."""
@@ -32,7 +30,7 @@ class Recipe(NamedTuple):
     stacking_weights: Sequence[float]  # their priors are used if their number does not match the frozen stack
 
     @classmethod
-    def of(cls, strategy: str, stacking_weights: Sequence[float] | None) -> "Recipe":
+    def of(cls, strategy: str, stacking_weights: Sequence[float] | None) -> Recipe:
         """Replace a fine-tuning strategy by `pooled`, since the encoder stays fixed and already has its effect."""
         return cls(strategy if FrozenLearner.supports(STRATEGIES[strategy]) else POOLED, stacking_weights or ())
 
@@ -85,7 +83,7 @@ class Case:
         rows = self.labelled
         return not (set(rows.label_names) <= set(self.old.labels) and set(rows.slot_names) <= set(self.old.slots))
 
-    def once(self, work: Callable[["Case"], T]) -> T:
+    def once[T](self, work: Callable[[Case], T]) -> T:
         """Return `work(self)`, cached so that several methods can share it."""
         if work not in self._cache:
             self._cache[work] = work(self)
@@ -125,6 +123,6 @@ class Method:
 
     def calibrated(
         self, folds: Sequence[tuple[Corpus, BaseScores]], metric: str
-    ) -> tuple["Method", list[tuple[Corpus, Scores]]]:
+    ) -> tuple[Method, list[tuple[Corpus, Scores]]]:
         """Return the method with its weights fitted, and each fold scored with the other folds' weights."""
         return self, [(rows, scores.weighted(np.ones(1))) for rows, scores in folds]

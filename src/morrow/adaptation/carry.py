@@ -46,7 +46,7 @@ def _with_transitions(spans: Spans, source: Spans) -> Spans:
     indices = codes(spans.tags, source.tags)  # -1, for a new tag, picks the zero that is padded on
     start, transitions, end = (np.pad(each, (0, 1)) for each in source.crf)
     learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
-    return Spans(spans.slots, CrfParameters(*map(np.add, Spans(spans.slots).crf, learned)))
+    return Spans(spans.slots, CrfParameters(*map(np.add, Spans(spans.slots).crf, learned, strict=True)))
 
 
 def _merge_matrices(

@@ -33,7 +33,7 @@ class Points(NamedTuple):
     steps: np.ndarray  # each point's period; new rows get the largest integer, so that they come last
     size: int  # the number of classes
 
-    def take(self, which: np.ndarray) -> "Points":
+    def take(self, which: np.ndarray) -> Points:
         return Points(self.vectors[which], self.classes[which], self.steps[which], self.size)
 
     @property

@@ -17,10 +17,10 @@ class Rows(NamedTuple):
     which: np.ndarray  # row numbers
 
     @classmethod
-    def all_of(cls, matrix: np.ndarray) -> "Rows":
+    def all_of(cls, matrix: np.ndarray) -> Rows:
         return cls(matrix, np.arange(len(matrix)))
 
-    def where(self, mask: np.ndarray) -> "Rows":
+    def where(self, mask: np.ndarray) -> Rows:
         return Rows(self.matrix, self.which[mask])
 
     def chunks(self) -> Iterator[np.ndarray]:

@@ -18,7 +18,7 @@ class Quota(NamedTuple):
     each: float
 
     @classmethod
-    def of(cls, labelled: Corpus) -> "Quota":
+    def of(cls, labelled: Corpus) -> Quota:
         sizes = Counter(labelled.labels[labelled.labelled])
         return cls(len(labelled), max(sizes.values(), default=np.inf))
 

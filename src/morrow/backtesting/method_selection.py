@@ -49,7 +49,7 @@ class Decision(NamedTuple):
     cross_validated: Sequence[tuple[Corpus, Scores]] | None = None  # its scores on the newly labelled rows, if known
 
     @classmethod
-    def named(cls, method: str) -> "Decision":
+    def named(cls, method: str) -> Decision:
         return cls(METHODS[method], f"Used {method}, as asked.")
 
     def apply(self, case: Case) -> Predictor:

@@ -36,7 +36,7 @@ class ValidationResults:
                 losses.append(row_errors(scores.predictions.outcomes(rows)))
         return np.concatenate(losses)
 
-    def change_from(self, baseline: "ValidationResults", metric: Metric) -> Change:
+    def change_from(self, baseline: ValidationResults, metric: Metric) -> Change:
         """Return the change in the metric on the same rows, with a paired bootstrap interval over rows."""
         return paired_change(metric, baseline.outcomes, self.outcomes, np.zeros(len(self.rows)), 0)
 

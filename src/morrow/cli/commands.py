@@ -54,7 +54,7 @@ def _show(kind: str, result: Mapping[str, Any], as_json: bool) -> None:
     sys.stdout.flush()
 
 
-def _note_saved(model: "morrow.Model", out: Path) -> None:
+def _note_saved(model: morrow.Model, out: Path) -> None:
     from morrow.model.entity_file import ENTITIES
 
     note(f"Saved the model in {out}.")

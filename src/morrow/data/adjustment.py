@@ -19,7 +19,7 @@ class LogitAdjustment:
     season: np.ndarray  # [positions in the year, or 1 where there is no season; labels]
 
     @classmethod
-    def none(cls, calendar: Calendar, labels: int) -> "LogitAdjustment":
+    def none(cls, calendar: Calendar, labels: int) -> LogitAdjustment:
         return cls(np.zeros(labels), np.zeros((max(calendar.seasons, 1), labels)))
 
     @property
@@ -34,15 +34,15 @@ class LogitAdjustment:
     def fade(periods: np.ndarray | int, target: int, calendar: Calendar) -> np.ndarray:
         return 0.5 ** (np.abs(periods - target) / max(1, FADE_YEARS * calendar.per_year))
 
-    def renamed(self, names: Sequence[str], others: Sequence[str]) -> "LogitAdjustment":
+    def renamed(self, names: Sequence[str], others: Sequence[str]) -> LogitAdjustment:
         """Convert the adjustment from the labels `names` to the labels `others`. A new label gets no offset."""
         indices = codes(others, names)
         return LogitAdjustment(np.r_[self.level, 0][indices], np.pad(self.season, [(0, 0), (0, 1)])[:, indices])
 
-    def of(self, labels: np.ndarray) -> "LogitAdjustment":
+    def of(self, labels: np.ndarray) -> LogitAdjustment:
         return LogitAdjustment(self.level[labels], self.season[:, labels])
 
-    def plus(self, others: Sequence["LogitAdjustment"], weights: Sequence[float] | np.ndarray) -> "LogitAdjustment":
+    def plus(self, others: Sequence[LogitAdjustment], weights: Sequence[float] | np.ndarray) -> LogitAdjustment:
         pairs = list(zip(others, weights, strict=True))
         return LogitAdjustment(
             self.level + sum(weight * other.level for other, weight in pairs),

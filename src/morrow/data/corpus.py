@@ -60,24 +60,24 @@ class Corpus:
     def __repr__(self) -> str:
         return f"<Corpus of {len(self):,} rows from {self.source}>"
 
-    def take(self, which: np.ndarray | slice) -> "Corpus":
+    def take(self, which: np.ndarray | slice) -> Corpus:
         return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
 
-    def latest(self, most: int) -> "Corpus":
+    def latest(self, most: int) -> Corpus:
         """Return the latest `most` rows. A period that fits only in part is sampled, as it may be sorted by text."""
         order = np.lexsort((np.random.default_rng(0).permutation(len(self)), self.periods))
         return self.take(np.sort(order[-most:]))
 
-    def sample(self, size: int, seed: int) -> "Corpus":
+    def sample(self, size: int, seed: int) -> Corpus:
         """Return up to `size` random rows, in their order."""
         return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))
 
-    def followed_by(self, *others: "Corpus") -> "Corpus":
+    def followed_by(self, *others: Corpus) -> Corpus:
         parts = (self, *others)
         joined: dict[str, Any] = {name: np.concatenate([getattr(each, name) for each in parts]) for name in _COLUMNS}
         return replace(self, **joined)
 
-    def for_task(self, task: str | None) -> "Corpus":
+    def for_task(self, task: str | None) -> Corpus:
         """Return the rows without their spans if the task is `label`, or without their labels if it is `spans`."""
         blank = objects([None] * len(self))
         spans, labels = blank if task == "label" else self.spans, blank if task == "spans" else self.labels
@@ -88,25 +88,25 @@ class Corpus:
         """A mask of the rows that have no period, in a corpus where others do."""
         return self.periods == NO_PERIOD
 
-    def undated_as_oldest(self) -> "Corpus":
+    def undated_as_oldest(self) -> Corpus:
         """Return the corpus with its undated rows put in the first period, so that strategies can weight every row."""
         if not (self.undated.any() and self.period_sizes):
             return self
         return replace(self, periods=np.maximum(self.periods, min(self.period_sizes)))
 
-    def with_labels_on(self, shown: np.ndarray) -> "Corpus":
+    def with_labels_on(self, shown: np.ndarray) -> Corpus:
         """Return the corpus with labels and spans hidden on every row outside the mask `shown`."""
         blank = objects([None] * len(self))
         return replace(self, labels=np.where(shown, self.labels, blank), spans=np.where(shown, self.spans, blank))
 
-    def with_note(self, note: str) -> "Corpus":
+    def with_note(self, note: str) -> Corpus:
         return replace(self, notes=(*self.notes, note))
 
     @property
     def notes_to_save(self) -> list[str]:
         return [note for note in self.notes if not isinstance(note, Quotation)]
 
-    def with_default_time(self, time: np.datetime64) -> "Corpus":
+    def with_default_time(self, time: np.datetime64) -> Corpus:
         return replace(self, times=np.where(np.isnat(self.times), time, self.times))
 
     @property

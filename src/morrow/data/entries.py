@@ -17,7 +17,7 @@ _REPEAT = re.compile(r"(\)?)\{(\d{1,20})(?:,\d*)?\}")
 
 
 @lru_cache(limits.MAX_PATTERNS)
-def compiled(pattern: str) -> "regex.Pattern[str]":
+def compiled(pattern: str) -> regex.Pattern[str]:
     """Compile a pattern that ignores case. Compiling unrolls counted repeats, so huge ones are refused first."""
     repeats = _REPEAT.findall(pattern)
     of_groups = math.prod(max(1, int(number)) for group, number in repeats if group)

@@ -109,7 +109,7 @@ def as_list(cell: Any, what: str) -> list[Any]:
     if isinstance(cell, str):
         try:
             parsed = json.loads(cell)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = None
         if isinstance(parsed, list):
             return parsed

@@ -43,14 +43,14 @@ class Table:
     @classmethod
     def of_records(
         cls, source: str, records: Sequence[Mapping[str, Any]], places: Iterable[int], place_word: str
-    ) -> "Table":
+    ) -> Table:
         """Build a table from one mapping per row. A missing key becomes a blank cell."""
         names = dict.fromkeys(chain.from_iterable(records))
         columns = {str(name): [record.get(name) for record in records] for name in names}
         return cls(source, columns, list(places), place_word)
 
     @classmethod
-    def joined(cls, parts: Iterable["Table"]) -> "Table":
+    def joined(cls, parts: Iterable[Table]) -> Table:
         """Concatenate tables under the first one's source. A column that a table lacks is filled with blanks."""
         first, *others = parts
         if not others:
@@ -76,7 +76,7 @@ class Table:
         """Return a column, or blanks if there is no column of that name."""
         return self.columns[name] if name in self.columns else [None] * len(self)
 
-    def take(self, rows: Sequence[int]) -> "Table":
+    def take(self, rows: Sequence[int]) -> Table:
         positions = self.positions or range(len(self))
         return replace(
             self,
@@ -87,7 +87,7 @@ class Table:
             times=None if self.times is None else self.times[list(rows)],
         )
 
-    def without_empty_rows(self) -> "Table":
+    def without_empty_rows(self) -> Table:
         if any(map(_all_nonblank_strings, self.columns.values())):
             return self
         empty: Sequence[int] = range(len(self))
@@ -99,7 +99,7 @@ class Table:
         skipped["Skipped {}.", "empty row"] += len(empty)
         return replace(self.take(sorted(set(range(len(self))).difference(empty))), skipped=skipped)
 
-    def with_counts_as_notes(self) -> "Table":
+    def with_counts_as_notes(self) -> Table:
         """Return the table with its `skipped` counts turned into notes."""
         sums = [sentence.format(count(number, noun)) for (sentence, noun), number in self.skipped.items() if number]
         return replace(self, notes=[*self.notes, *sums], skipped=Counter())

@@ -63,7 +63,7 @@ def parse_times(
             continue
         try:
             parsed[cell] = _microseconds(read(cell) if isinstance(cell, str) else cell)
-        except (ValueError, OverflowError, re.error):
+        except ValueError, OverflowError, re.error:
             wanted = f"with --date-format {date_format!r}" if date_format else "as a date"
             raise InputError(
                 f"{where(row)}: cannot read {quote(cell)} {wanted}. "
@@ -92,7 +92,7 @@ def _parse_iso_column(values: Sequence[Any]) -> np.ndarray | None:
         lines = "\n".join([*values, ""])
         if lines.count("\n") == len(values) and _ISO_LINES.fullmatch(lines):
             return np.array(lines.replace("Z", "").split("\n")[:-1], "datetime64[us]")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     return None
 

@@ -32,7 +32,7 @@ def write_parquet(parts: Iterable[Columns], path: Path) -> None:
     def array(cells: list[Any]) -> Any:
         try:
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError, UnicodeError):  # JSON can mix types in one column
+        except pa.ArrowException, OverflowError, UnicodeError:  # JSON can mix types in one column
             return as_strings(cells)
 
     def spooled() -> Iterator[Any]:

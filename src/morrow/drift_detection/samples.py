@@ -1,12 +1,9 @@
 """The samples that are compared, and the permutation test that the label, word and embedding tests share."""
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 FALSE_ALARM_RATE = 0.05  # the significance level of all tests together
 TESTS = 4  # labels, words, mean embedding and unfamiliar groups each get a quarter of it (Bonferroni)
@@ -14,7 +11,7 @@ PERMUTATIONS = 799
 SIGNIFICANT = "news"  # the status of a finding that raises the alarm, as JSON spells it
 
 
-class Samples(NamedTuple, Generic[T]):
+class Samples[T](NamedTuple):
     """One value for each of the four samples. The last two are a year older than the first two, and may be empty."""
 
     now: T
@@ -22,7 +19,7 @@ class Samples(NamedTuple, Generic[T]):
     year_now: T
     year_before: T
 
-    def each(self, function: Callable[[T], U]) -> "Samples[U]":
+    def each[U](self, function: Callable[[T], U]) -> Samples[U]:
         return Samples(function(self.now), function(self.before), function(self.year_now), function(self.year_before))
 
 

@@ -23,7 +23,7 @@ def terms(text: str) -> set[str]:
     found: set[str] = set()
     for match in _TERM.finditer(unicodedata.normalize("NFKC", text).lower()):
         if match[1] and len(characters := regex.findall(r"\X", match[1])) > 1:
-            found.update(map(str.__add__, characters, characters[1:]))
+            found.update(map(str.__add__, characters, characters[1:], strict=False))
         elif not match[0].isdecimal():
             found.add(match[0][:40])
     return found

@@ -29,7 +29,7 @@ class Encoder:
     month_tokens: np.ndarray | None = None  # the token id for each position in the year
 
     @classmethod
-    def of(cls, session: OnnxSession, tensors: dict[str, np.ndarray]) -> "Encoder":
+    def of(cls, session: OnnxSession, tensors: dict[str, np.ndarray]) -> Encoder:
         return cls(session, tensors["limit"].item() if "limit" in tensors else None, tensors.get("marks"))
 
     @property
@@ -44,7 +44,7 @@ class Encoder:
         return digest([self.session.key, {name: tensor.tolist() for name, tensor in self.tensors.items()}])
 
     @property
-    def int8(self) -> "Encoder":
+    def int8(self) -> Encoder:
         return replace(self, session=self.session.int8)
 
     def items(self, texts: Iterable[str], seasons: np.ndarray) -> list[Item]:

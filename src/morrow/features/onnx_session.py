@@ -83,7 +83,7 @@ class OnnxSession:
         return digest([self.checksums[name] for name in FILES])
 
     @cached_property
-    def int8(self) -> "OnnxSession":
+    def int8(self) -> OnnxSession:
         copy = OnnxSession(self.folder, self._checksums, INT8, self._content)
         copy.tokenizer = self.tokenizer
         return copy
@@ -129,7 +129,7 @@ class OnnxSession:
         for name in names if self._content else ():
             (folder / name).write_bytes(self._content[name])
 
-    def opened(self) -> "OnnxSession":
+    def opened(self) -> OnnxSession:
         """Start the sessions now, so that a model that cannot run fails here and not at its first prediction."""
         _ = self._single_threaded, self._multi_threaded, self.tokenizer
         return self

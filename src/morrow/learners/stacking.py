@@ -19,11 +19,11 @@ class HeldOut(NamedTuple):
     targets: np.ndarray  # [rows]; -1 for a label that the models do not have
     familiarity: np.ndarray | None = None  # [rows], as in `Scores`
 
-    def take(self, rows: np.ndarray) -> "HeldOut":
+    def take(self, rows: np.ndarray) -> HeldOut:
         familiarity = None if self.familiarity is None else self.familiarity[rows]
         return HeldOut(self.logits[:, rows], self.forecasts, self.targets[rows], familiarity)
 
-    def padded(self, base_models: int, forecasts: int) -> "HeldOut":
+    def padded(self, base_models: int, forecasts: int) -> HeldOut:
         """Pad to these numbers of base models and forecasts with zeros, which do not affect the fitted weights."""
         labels = (0, max(0, 1 - self.logits.shape[2]))
         logits = np.pad(self.logits, [(0, base_models - len(self.logits)), (0, 0), labels])
@@ -40,11 +40,11 @@ class BaseScores(NamedTuple):
     familiarity: np.ndarray | None = None  # [rows], as in `Scores`
 
     @classmethod
-    def of(cls, scores: Scores) -> "BaseScores":
+    def of(cls, scores: Scores) -> BaseScores:
         no_forecasts = np.zeros((0, len(scores.task.names)))
         return cls(scores.task, scores.logits[None], no_forecasts, scores.spans, familiarity=scores.familiarity)
 
-    def with_familiarity(self, detector: NoveltyDetector | None, rows: Corpus) -> "BaseScores":
+    def with_familiarity(self, detector: NoveltyDetector | None, rows: Corpus) -> BaseScores:
         """Return the scores that a model with this detector gives to the same `rows`."""
         return self._replace(familiarity=detector.familiarity(rows.texts) if detector else None)
 

@@ -24,7 +24,7 @@ class Outcomes:
     predicted_spans: np.ndarray
 
     @classmethod
-    def of(cls, table: Any) -> "Outcomes":
+    def of(cls, table: Any) -> Outcomes:
         """Read the outcomes from a table of predictions, which is a data frame or a mapping of columns."""
 
         def column(name: str) -> np.ndarray:
@@ -38,7 +38,7 @@ class Outcomes:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, which: np.ndarray) -> "Outcomes":
+    def take(self, which: np.ndarray) -> Outcomes:
         return Outcomes(self.labels[which], self.predicted[which], self.spans[which], self.predicted_spans[which])
 
     @cached_property

@@ -30,7 +30,7 @@ class ModelEntities:
     unhashed: Mapping[str, Sequence[Entry]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> "ModelEntities | None":
+    def read(cls, folder: Path) -> ModelEntities | None:
         if not (folder / ENTITIES).exists():
             return None
         found, remarks = read_entities(folder / ENTITIES)
@@ -48,18 +48,18 @@ class ModelEntities:
         """The hashes of each origin's entries. If they cannot be read, every entry counts as the user's and is kept."""
         try:
             saved = {name: set(map(str, own)) for name, own in json.loads(self.origin).items()}
-        except (ValueError, AttributeError, TypeError, RecursionError):
+        except ValueError, AttributeError, TypeError, RecursionError:
             saved = {}
         return saved | {name: set(map(_hash, own)) for name, own in self.unhashed.items()}
 
-    def with_file(self, given: EntityList) -> "ModelEntities":
+    def with_file(self, given: EntityList) -> ModelEntities:
         """Return the list with `given` in place of the entries that came from an earlier --entities."""
         replaced = self._hashes.get(FROM_FILE, set()) - self._hashes.get(FROM_DATA, set())
         kept = [entry for entry in self.entries if not replaced or _hash(entry) not in replaced]
         unhashed = {**self.unhashed, FROM_FILE: given.entries}
         return ModelEntities(given.source, [*kept, *given.entries], self.origin, unhashed)
 
-    def replacing(self, old: "ModelEntities") -> "ModelEntities":
+    def replacing(self, old: ModelEntities) -> ModelEntities:
         """Return this list with the edits that were made to `old`, and with its --entities if this one has none."""
         inherited = {name: own for name, own in old._hashes.items() if name == FROM_FILE and name not in self._hashes}
         written, present = set().union(*old._hashes.values()), {_hash(entry): entry for entry in old.entries}

@@ -80,7 +80,7 @@ def read(folder: Path) -> Saved:
                 found = f"has no readable {MANIFEST}" if folder.exists() else "does not exist"
                 raise InputError(f"{folder} {found}. Give a folder that `morrow train` wrote.")
             saved = _open(folder, manifest)
-        except (InputError, OSError):
+        except InputError, OSError:
             if _file_version(folder / MANIFEST) == version:
                 raise
         else:
@@ -104,7 +104,7 @@ def _open(folder: Path, manifest: Manifest) -> Saved:
         kind = NETWORKS[manifest["learner"] if version == 1 else manifest["network"]]
         required = {*_PARTS, INT8} if int8 else set(_PARTS)
         intact = model_id(manifest) == manifest["id"] and set(checksums) - {LEARNED} == required
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         intact = False
     if not (intact and manifest.keys() >= {"learner", "task", "strategy", "columns", "settings", "periods"}):
         raise _damaged(folder, MANIFEST)

@@ -18,13 +18,13 @@ class LabelHead:
     bias: np.ndarray
 
     @classmethod
-    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> "LabelHead":
+    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> LabelHead:
         """Return the head that computes `vectors @ weights + bias` and uses no n-grams."""
         none, origin = np.zeros((0, len(bias)), np.float32), np.zeros(len(weights), np.float32)
         return cls(np.zeros(0, np.uint64), origin[:0], none, origin, weights.astype("f"), bias.astype("f"))
 
     @classmethod
-    def empty(cls, width: int) -> "LabelHead":
+    def empty(cls, width: int) -> LabelHead:
         """Return the head of a model that has no labels."""
         return cls.over_vectors(np.zeros((width, 0)), np.zeros(0))
 
@@ -46,15 +46,15 @@ class LabelHead:
     def vector_logits(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.vector_centre) @ self.vector_weights + self.bias
 
-    def mixed(self, matrix: np.ndarray) -> "LabelHead":
+    def mixed(self, matrix: np.ndarray) -> LabelHead:
         """Return the head whose logits are this one's times `matrix`."""
         parts = ("gram_weights", "vector_weights", "bias")
         return replace(self, **{name: getattr(self, name) @ matrix.astype(np.float32) for name in parts})
 
-    def scaled(self, scale: float) -> "LabelHead":
+    def scaled(self, scale: float) -> LabelHead:
         return self.mixed(scale * np.eye(len(self.bias)))
 
-    def plus(self, other: "LabelHead") -> "LabelHead":
+    def plus(self, other: LabelHead) -> LabelHead:
         """Return a head that sums both heads' logits. It is inexact if both have n-grams, as this IDF then wins."""
         first, second = (self, other) if len(self.grams) else (other, self)
         grams, idf, weights = first.grams, first.idf, first.gram_weights
@@ -80,7 +80,7 @@ class WordHead:
     word_bias: np.ndarray
 
     @classmethod
-    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> "WordHead":
+    def over_vectors(cls, weights: np.ndarray, bias: np.ndarray) -> WordHead:
         weights, bias = weights.astype(np.float32), bias.astype(np.float32)
         return cls(weights[:, :0], bias[:0], weights[:0], weights, bias)
 
@@ -89,18 +89,18 @@ class WordHead:
         hidden = np.maximum(words @ self.word_hidden + self.word_hidden_bias, 0)
         return hidden @ self.word_output + words @ self.word_weights + self.word_bias
 
-    def after(self, matrix: np.ndarray, offset: np.ndarray) -> "WordHead":
+    def after(self, matrix: np.ndarray, offset: np.ndarray) -> WordHead:
         """Return the head that applies `words @ matrix + offset` first, and then this head."""
         matrix, offset = matrix.astype(np.float32), offset.astype(np.float32)
         hidden_bias = self.word_hidden_bias + offset @ self.word_hidden
         bias = self.word_bias + offset @ self.word_weights
         return WordHead(matrix @ self.word_hidden, hidden_bias, self.word_output, matrix @ self.word_weights, bias)
 
-    def mixed(self, matrix: np.ndarray) -> "WordHead":
+    def mixed(self, matrix: np.ndarray) -> WordHead:
         parts = ("word_output", "word_weights", "word_bias")
         return replace(self, **{name: getattr(self, name) @ matrix.astype(np.float32) for name in parts})
 
-    def plus(self, other: "WordHead") -> "WordHead":
+    def plus(self, other: WordHead) -> WordHead:
         return WordHead(
             np.hstack([self.word_hidden, other.word_hidden]),
             np.hstack([self.word_hidden_bias, other.word_hidden_bias]),

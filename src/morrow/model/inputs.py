@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from morrow.data.corpus import Corpus
 from morrow.data.read import open_parts, open_table, time_cells, to_corpus
@@ -15,8 +15,6 @@ from morrow.data.table import Table
 from morrow.data.times import infer_date_order, parse_times
 from morrow.errors import InputError
 from morrow.settings.groups import DataSettings
-
-T = TypeVar("T")
 
 
 def read_requests(
@@ -58,7 +56,7 @@ def stream_requests(
         yield corpus if following is None else replace(corpus, notes=()), table
 
 
-def with_date_format(read: Callable[[DataSettings], T], settings: DataSettings, manifest: Mapping[str, Any]) -> T:
+def with_date_format[T](read: Callable[[DataSettings], T], settings: DataSettings, manifest: Mapping[str, Any]) -> T:
     """Call `read`. If it fails and the user gave no date format, retry with the one that the model was trained with."""
     known = manifest["settings"].get("date_format")
     try:

@@ -30,12 +30,12 @@ class LearnedRows(NamedTuple):
     one_off_share: np.ndarray  # [1]: the share of rows with a unique text, which estimates how many later texts are new
 
     @classmethod
-    def of(cls, rows: Corpus) -> "LearnedRows":
+    def of(cls, rows: Corpus) -> LearnedRows:
         found, undated = fingerprints(rows.texts), rows.undated | (rows.calendar.kind == "none")
         one_offs = np.sum(np.unique(found, return_counts=True)[1] == 1)
         return cls(np.unique(found[~undated]), np.unique(found[undated]), np.array([one_offs / len(rows)]))
 
-    def including(self, earlier: "LearnedRows") -> "LearnedRows":
+    def including(self, earlier: LearnedRows) -> LearnedRows:
         dated, undated = np.union1d(self.dated, earlier.dated), np.union1d(self.undated, earlier.undated)
         return self._replace(dated=dated, undated=undated)
 

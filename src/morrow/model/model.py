@@ -35,7 +35,7 @@ class Model:
         self._is_new = False
 
     @classmethod
-    def of(cls, predictor: Predictor, facts: Manifest, learned: LearnedRows | None) -> "Model":
+    def of(cls, predictor: Predictor, facts: Manifest, learned: LearnedRows | None) -> Model:
         """Return a newly trained model. It runs in int8 if `facts` holds a passed int8 check."""
         predictor = replace(predictor, margin=facts["quick"]["margin"] if facts["quick"] else None)
         model = cls(predictor, build_manifest(predictor, learned, facts), learned)
@@ -43,18 +43,18 @@ class Model:
         return model
 
     @classmethod
-    def load(cls, path: PathLike) -> "Model":
+    def load(cls, path: PathLike) -> Model:
         predictor, manifest, learned, entities = folder.read(Path(path))
         return cls(predictor, manifest, learned).with_list(entities)
 
-    def with_entities(self, data: Any, encoding: str | None = None) -> "Model":
+    def with_entities(self, data: Any, encoding: str | None = None) -> Model:
         """Return the model with this entity list, as if `train` had been given it. None leaves the model as it is."""
         if data is None:
             return self
         given = given_entities(data, self.predictor.slots, self._label_map, encoding)
         return self.with_list((self.entities or ModelEntities(given.source, [])).with_file(given))
 
-    def with_list(self, entities: ModelEntities | None) -> "Model":
+    def with_list(self, entities: ModelEntities | None) -> Model:
         """Return the model with exactly this list, or with none. The two models share their weights."""
         if entities is self.entities:
             return self
@@ -66,7 +66,7 @@ class Model:
     def _label_map(self) -> dict[str, str]:
         return self.manifest["settings"].get("label_map", {})
 
-    def save(self, path: PathLike) -> "Model":
+    def save(self, path: PathLike) -> Model:
         """Write the model to a self-contained folder. The only thing that it will overwrite is an older model.
 
         A newly trained model without a threshold inherits the threshold of the model that it overwrites. A loaded
@@ -125,7 +125,7 @@ class Model:
         parts = (each.probabilities for _, each in self.predictor.exact(settings.exact).chunks(rows))
         return np.concatenate([np.zeros((0, len(self.labels))), *parts])
 
-    def evaluate(self, data: Any, *, against: "Model | PathLike | None" = None, **options: Any) -> dict[str, Any]:
+    def evaluate(self, data: Any, *, against: Model | PathLike | None = None, **options: Any) -> dict[str, Any]:
         """Score the model on labelled data. With `against`, `passed` says whether it is no worse than that model."""
         from morrow.model.evaluation import evaluate
 

@@ -26,7 +26,7 @@ class FrozenNetwork:
     spans: Spans = NO_SPANS
 
     @classmethod
-    def of(cls, encoder: Encoder, tensors: Tensors, slots: Sequence[str]) -> "FrozenNetwork":
+    def of(cls, encoder: Encoder, tensors: Tensors, slots: Sequence[str]) -> FrozenNetwork:
         tagger = (_load(WordHead, tensors), Spans(slots, _load(CrfParameters, tensors))) if slots else ()
         return cls(encoder, _load(LabelHead, tensors), *tagger)
 
@@ -44,10 +44,10 @@ class FrozenNetwork:
         rounded = np.concatenate(words).astype(np.float16).astype(np.float32)
         return np.split(self.word_head.vector_logits(rounded), np.cumsum([len(each) for each in words])[:-1])
 
-    def scaled(self, scale: float) -> "FrozenNetwork":
+    def scaled(self, scale: float) -> FrozenNetwork:
         return replace(self, head=self.head.scaled(scale))
 
-    def as_frozen(self) -> "FrozenNetwork":
+    def as_frozen(self) -> FrozenNetwork:
         return self
 
 
@@ -60,7 +60,7 @@ class TaggerNetwork:
     label_scale: np.ndarray  # [labels]; calibrates the logits. If empty, it drops the graph's one dummy logit.
 
     @classmethod
-    def of(cls, encoder: Encoder, tensors: Tensors, slots: Sequence[str]) -> "TaggerNetwork":
+    def of(cls, encoder: Encoder, tensors: Tensors, slots: Sequence[str]) -> TaggerNetwork:
         return cls(encoder, Spans(slots, _load(CrfParameters, tensors)), tensors["label_scale"])
 
     @property
@@ -70,7 +70,7 @@ class TaggerNetwork:
     def run(self, texts: Sequence[str], encoding: Encoding) -> tuple[np.ndarray, list[np.ndarray]]:
         return encoding.vectors * self.label_scale, encoding.words
 
-    def scaled(self, scale: float) -> "TaggerNetwork":
+    def scaled(self, scale: float) -> TaggerNetwork:
         return replace(self, label_scale=scale * self.label_scale)
 
     def as_frozen(self) -> FrozenNetwork:

@@ -27,7 +27,7 @@ class NoveltyDetector:
     width: float  # the further novelty at which the logits are divided by e
 
     @classmethod
-    def of(cls, tensors: dict[str, np.ndarray]) -> "NoveltyDetector | None":
+    def of(cls, tensors: dict[str, np.ndarray]) -> NoveltyDetector | None:
         """Return a saved model's detector. There is none before format 4."""
         if _TENSORS[0] not in tensors:
             return None
@@ -57,7 +57,7 @@ class NoveltyDetector:
     def _learned_set(self) -> set[int]:
         return set(self.learned.tolist())
 
-    def including(self, earlier: "NoveltyDetector | None") -> "NoveltyDetector":
+    def including(self, earlier: NoveltyDetector | None) -> NoveltyDetector:
         """Return a detector that also knows the n-grams and the texts of an earlier model."""
         if earlier is None:
             return self

@@ -35,7 +35,7 @@ class Predictor:
     novelty: NoveltyDetector | None = None  # None treats every text as familiar
 
     @classmethod
-    def of(cls, network: Network, labels: list[str], calendar: Calendar, target: int) -> "Predictor":
+    def of(cls, network: Network, labels: list[str], calendar: Calendar, target: int) -> Predictor:
         """Return a predictor with no logit adjustment."""
         return cls(network, SingleLabel(labels), LogitAdjustment.none(calendar, len(labels)), calendar, target)
 
@@ -70,14 +70,14 @@ class Predictor:
         """The int8 encoder, if it passed its check. On a GPU it would be slower, so it is not used."""
         return None if self.margin is None or has_gpu() else self.network.encoder.int8
 
-    def exact(self, wanted: bool = True) -> "Predictor":
+    def exact(self, wanted: bool = True) -> Predictor:
         return replace(self, margin=None) if wanted else self
 
-    def as_frozen(self) -> "Predictor":
+    def as_frozen(self) -> Predictor:
         """Return the same model as heads over a fixed encoder, which is the form that repairs work on."""
         return replace(self, network=self.network.as_frozen(), margin=None)
 
-    def scaled(self, scale: float) -> "Predictor":
+    def scaled(self, scale: float) -> Predictor:
         """Return the predictor whose label logits are this one's times `scale`."""
         adjustment = LogitAdjustment(scale * self.adjustment.level, scale * self.adjustment.season)
         return replace(self, network=self.network.scaled(scale), adjustment=adjustment)
@@ -134,7 +134,7 @@ class Predictor:
     def predict(self, rows: Corpus) -> Predictions:
         return Predictions.joined([scores.predictions for _, scores in self.chunks(rows)])
 
-    def scores(self, rows: Corpus, features: "Features | None" = None, spans: bool = True) -> Scores:
+    def scores(self, rows: Corpus, features: Features | None = None, spans: bool = True) -> Scores:
         """Score at least one row. `features` supplies the encoder's output from the cache, for the rows' periods."""
         if features is None:
             return Scores.joined([scores for _, scores in self.chunks(rows, quiet=True)])

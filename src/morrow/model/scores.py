@@ -16,10 +16,10 @@ class Predictions(NamedTuple):
     spans: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+    def joined(cls, parts: Sequence[Predictions]) -> Predictions:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, which: np.ndarray) -> "Predictions":
+    def take(self, which: np.ndarray) -> Predictions:
         return Predictions(*(column[which] for column in self))
 
     def outcomes(self, rows: Corpus) -> Outcomes:
@@ -35,7 +35,7 @@ class Scores(NamedTuple):
     familiarity: np.ndarray | None = None  # [rows]; a factor on the logits, below 1 for a novel text. None is 1.
 
     @classmethod
-    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+    def joined(cls, parts: Sequence[Scores]) -> Scores:
         tasks, logits, spans, log_odds, familiarity = zip(*parts, strict=True)
         all_spans = [row for part in spans for row in part]
         factors = None if familiarity[0] is None else np.concatenate(familiarity)
@@ -59,7 +59,7 @@ class Scores(NamedTuple):
         """Each top prediction's lead over the runner-up, for its label or for its spans, whichever lead is smaller."""
         return np.minimum(self.task.margins(self.logits), self.span_log_odds)
 
-    def scaled(self, scale: float) -> "Scores":
+    def scaled(self, scale: float) -> Scores:
         return self._replace(logits=scale * self.logits)
 
 

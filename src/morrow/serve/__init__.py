@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["app", "run"]
 
 
-def app(model_folder: PathLike, **options: Any) -> "Service":
+def app(model_folder: PathLike, **options: Any) -> Service:
     """Load the model and return the ASGI app, which watches the folder while it runs. The keywords are `Options`."""
     from morrow.serve.service import Service
 

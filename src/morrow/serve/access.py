@@ -57,7 +57,7 @@ def _token_in(body: bytes) -> bytes:
     try:
         token = json.loads(body)["token"]
         return str(token).encode() if type(token) in (str, int) else b""
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         return b""
 
 

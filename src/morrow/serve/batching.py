@@ -30,7 +30,7 @@ class Job(NamedTuple):
     texts: list[str]
     times: list[int]
     size: int
-    future: "asyncio.Future[Outputs]"
+    future: asyncio.Future[Outputs]
 
 
 class Batcher:
@@ -72,7 +72,7 @@ class BatchQueue:
         self._metrics = metrics
         metrics.open_requests.labels(name).set_function(lambda: self.pending)
 
-    def submit(self, model: Model, texts: list[str], times: list[int], size: int) -> "asyncio.Future[Outputs]":
+    def submit(self, model: Model, texts: list[str], times: list[int], size: int) -> asyncio.Future[Outputs]:
         job = Job(model, texts, times, size, asyncio.Future())
         self._jobs.append(job)
         if self._draining is None or self._draining.done():

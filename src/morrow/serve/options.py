@@ -35,7 +35,7 @@ class Options(EntitySettings, AbstainSettings):
         if self.token and self.no_token:
             raise InputError(f"--no-token was given beside a token. Drop the flag, or {TOKEN_VARIABLE} and the file.")
 
-    def threshold_of(self, model: "Model") -> float | None:
+    def threshold_of(self, model: Model) -> float | None:
         return model.threshold if self.abstain is None else self.abstain
 
     def _find_token(self) -> str | None:

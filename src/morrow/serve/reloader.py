@@ -105,7 +105,7 @@ class ModelReloader:
         """Load a model, add --entities and smoke-test it, which also warms it up. Any failure becomes an InputError."""
         try:
             _smoke_test(model := load().with_entities(self._entities))
-        except (InputError, KeyboardInterrupt):
+        except InputError, KeyboardInterrupt:
             raise
         except BaseException as error:  # includes a Rust panic in the tokenizer, which would end the polling thread
             raise InputError(f"The model in {self._folder} cannot be served ({first_line(error)}).") from None
@@ -133,7 +133,7 @@ def _stats(paths: Callable[[], Iterable[Path]]) -> Stats:
     """Return each file's inode, size and change time, or nothing if the files cannot be listed."""
     try:
         stats = {path: path.stat() for path in paths() if path.is_file()}
-    except (OSError, InputError):
+    except OSError, InputError:
         return {}
     return {path: (stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items()}
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 FIRST_RELEASE = "0.1.0"  # every release opens the models of all earlier ones
 
 
-def add_routes(app: "Service") -> None:
+def add_routes(app: Service) -> None:
     """Declare a route with `@get` or `@post`, which add its token and its errors to OpenAPI."""
     schemes = [Security(BEARER_TOKEN), Security(QUERY_TOKEN)] if app.config.token else []
     denied = 401 if app.config.token else 403

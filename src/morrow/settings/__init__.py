@@ -37,13 +37,13 @@ class Settings(EntitySettings, AdaptSettings, PredictSettings, FinetuneSettings,
             raise InputError("--abstain and --target-precision each set the threshold. Give one of them.")
         try:
             "".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise InputError(
                 f"--encoding cannot be {quote(self.encoding)}. Give a name such as cp1250 or gbk."
             ) from None
 
     @classmethod
-    def of(cls, config: PathLike | None = None, defaults: Mapping[str, Any] = {}, **options: Any) -> "Settings":
+    def of(cls, config: PathLike | None = None, defaults: Mapping[str, Any] = {}, **options: Any) -> Settings:
         """Return the defaults, overridden by a config file and then by the options that are not None."""
         given, saved = _known(options, ""), _load(Path(config)) if config else {}
         if given.keys() & THRESHOLD_SETTINGS:

@@ -23,7 +23,7 @@ class Situation:
     past: Corpus
     target: int
     settings: StrategySettings
-    earlier: Callable[[], Sequence["Situation"]] = tuple  # returns the situations of the folds inside this past
+    earlier: Callable[[], Sequence[Situation]] = tuple  # returns the situations of the folds inside this past
     undated: int = 0  # how many of the past's first rows have no period of their own, and were put in the oldest
 
     @cached_property
@@ -81,7 +81,7 @@ class Plan:
     weights: np.ndarray  # one for each row of the past; 0 leaves it out
     adjustment: LogitAdjustment | None = None  # always applied in full
     forecasts: tuple[LogitAdjustment, ...] = ()  # class prior forecasts, weighted by their fit to earlier rows
-    decayed: tuple["Plan", ...] = ()  # plans for decayed models, weighted likewise; for the frozen learner only
+    decayed: tuple[Plan, ...] = ()  # plans for decayed models, weighted likewise; for the frozen learner only
     # Only the fine-tuned learner follows these:
     second_pass: SecondPass | None = None
     season_token: bool = False

@@ -24,7 +24,7 @@ class CrfParameters(NamedTuple):
     transitions: np.ndarray  # [from, to]
     end: np.ndarray  # [tags]
 
-    def shifted(self, shift: np.ndarray) -> "CrfParameters":
+    def shifted(self, shift: np.ndarray) -> CrfParameters:
         """Return parameters that act as if `shift` [tags] were added to every word's emissions."""
         shift = shift.astype(np.float32)
         return CrfParameters(self.start + shift, self.transitions + shift, self.end)
@@ -69,7 +69,7 @@ class _Segment(NamedTuple):
     exits: np.ndarray  # [tags]; the transitions to the next word, without the one that would make the span longer
 
     @classmethod
-    def of(cls, position: Position, emissions: np.ndarray, crf: CrfParameters, bonus: float) -> "_Segment":
+    def of(cls, position: Position, emissions: np.ndarray, crf: CrfParameters, bonus: float) -> _Segment:
         text, first, last, slot = position
         begin = tag = 2 * slot + 1
         score = 0.0

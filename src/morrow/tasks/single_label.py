@@ -13,7 +13,7 @@ class SingleLabel(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, rows: Corpus) -> "SingleLabel":
+    def of(cls, rows: Corpus) -> SingleLabel:
         return cls(rows.label_names)
 
     @property

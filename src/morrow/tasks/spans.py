@@ -27,9 +27,7 @@ class Spans:
         self.tags = ["O", *(f"{part}-{slot}" for slot in slots for part in "BI")]
         self._begin_tag = {slot: 2 * index + 1 for index, slot in enumerate(slots)}
 
-    def with_gazetteer(
-        self, gazetteer: Gazetteer | None, unknown_share: Callable[[str], float] | None = None
-    ) -> "Spans":
+    def with_gazetteer(self, gazetteer: Gazetteer | None, unknown_share: Callable[[str], float] | None = None) -> Spans:
         """Return the task whose decoding favours the values of an entity list, and gives each span a `value`."""
         task = copy.copy(self)
         task.gazetteer, task.unknown_share = gazetteer, unknown_share

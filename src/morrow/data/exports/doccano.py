@@ -21,7 +21,7 @@ def with_label_and_spans(table: Table, text: str, labels: Sequence[str]) -> Tabl
         items = [item for cell in cells for item in cell or ()]
         if items and all(map(_span, items)):
             del columns[name]
-            columns["spans"] = list(map(_spans, table.columns[text], cells))
+            columns["spans"] = list(map(_spans, table.columns[text], cells, strict=True))
         elif name != "entities":
             del columns[name]
             columns["label" if name == "cats" else name] = cells

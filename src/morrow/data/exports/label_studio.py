@@ -26,7 +26,7 @@ def from_tasks(table: Table) -> Table | None:
     for row, annotations in enumerate(table.columns[key]):
         try:
             parsed = _parse_annotations(annotations or [])
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             remedy = "Export them as JSON again."
             raise InputError(f"{table.where(row)}: the {key} are not in Label Studio's format. {remedy}") from None
         results.append(parsed[-1] if parsed else {})
@@ -76,7 +76,7 @@ def _flat_label(cell: Any) -> Any:
         values = result if isinstance(result, list) else [result]
         if values and all(isinstance(value, dict) and value.keys() & {"choices", "taxonomy"} for value in values):
             return [label for value in values for label in _chosen(value)]
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         pass  # the cell is rejected later as a label, with its row
     return cell
 
@@ -85,7 +85,7 @@ def _flat_spans(cell: Any) -> Any:
     """Return an annotated row's spans; a blank means none. A malformed cell is kept, to be rejected with its row."""
     try:
         return [] if is_blank(cell) else [span for value in spans.as_list(cell, "spans") for span in _spans(value)]
-    except (InputError, AttributeError, KeyError, TypeError):
+    except InputError, AttributeError, KeyError, TypeError:
         return cell
 
 

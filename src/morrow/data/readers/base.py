@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from morrow.data.readers.file import File
 from morrow.data.table import Table
 
 PART = 8192  # rows per part when a file is streamed
-
-T = TypeVar("T")
 
 
 class Request(NamedTuple):
@@ -24,7 +22,7 @@ Reader = Callable[[File, Request], Iterator[Table]]
 """A reader yields a file's rows as one or more tables, any of which may be empty."""
 
 
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Yield lists of `size` items, and finally a shorter list, which may be empty."""
     items = iter(items)
     while len(batch := list(islice(items, size))) == size:

@@ -8,7 +8,7 @@ def with_class_names(columns: dict[str, list[Any]], schema: Any) -> dict[str, li
     """Return an Arrow table's columns with class names in place of class numbers."""
     try:
         features = dict(json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return columns
     return {name: _named(cells, features.get(name)) for name, cells in columns.items()}
 

@@ -127,7 +127,7 @@ def _entity(skipped: SkipCounts, entries: list[Entry], match: re.Match[str]) -> 
     if not match["slot"]:
         try:
             parsed = json.loads(match["json"] or "")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = None
         entities = parsed if isinstance(parsed, list) else [parsed]
     names = [entity.get("entity") if isinstance(entity, dict) else None for entity in entities]

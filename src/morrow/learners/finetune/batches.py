@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     weights: Tensor
     label_shares: Tensor
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return Batch(*(each.to(device) for each in self))
 
 

@@ -28,7 +28,7 @@ class Checkpoint(NamedTuple):
             torch.save(self._asdict(), new)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint | None":
+    def load(cls, path: Path) -> Checkpoint | None:
         """Return None if the file is missing or damaged."""
         return cls(**torch.load(path, map_location="cpu", weights_only=True)) if is_intact_zip(path) else None
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class ChainedModel(Fitted):
     """It has learned every row of its past, so its weights come from earlier folds, on top of a fixed `scale`."""
 
-    def __init__(self, model: "TorchModel", scale: float, situation: Situation, plan: Plan) -> None:
+    def __init__(self, model: TorchModel, scale: float, situation: Situation, plan: Plan) -> None:
         self._model, self._scale, self._situation, self._plan = model, scale, situation, plan
 
     def predictor(self, weights: np.ndarray) -> Predictor:
@@ -39,7 +39,7 @@ class ChainedModel(Fitted):
         return replace(predictor.scaled(self._scale), adjustment=adjustment, target=self._situation.target)
 
 
-def logit_scale(model: "TorchModel") -> float:
+def logit_scale(model: TorchModel) -> float:
     """Return the factor that calibrates a model's logits on its validation rows."""
     rows = model.dataset.validation.take(model.dataset.validation.labelled)
     held_out = [BaseScores.of(model.predictor().scores(rows)).held_out(rows)] if len(rows) else []
@@ -49,7 +49,7 @@ def logit_scale(model: "TorchModel") -> float:
 class FinetunedModel(Fitted):
     """A model that was trained from scratch, and is calibrated on its own validation rows."""
 
-    def __init__(self, model: "TorchModel", strategy: Strategy) -> None:
+    def __init__(self, model: TorchModel, strategy: Strategy) -> None:
         self._model, plan, situation = model, model.dataset.plan, model.dataset.situation
         self._scale, *weights = calibrate(self._held_out(strategy), [SCALE_PRIOR], len(plan.forecasts)).weights
         kept = codes(model.dataset.rows.label_names, situation.past.label_names)

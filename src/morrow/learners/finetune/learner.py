@@ -50,13 +50,13 @@ class FinetuneLearner(Learner):
         }
 
     @cached_property
-    def trainer(self) -> "Trainer":
+    def trainer(self) -> Trainer:
         from morrow.learners.finetune.trainer import Trainer  # PyTorch is slow to import
 
         return Trainer(self._encoder_files.folder, self.settings, self.metric, self.dev)
 
     @cached_property
-    def planner(self) -> "RunPlanner":
+    def planner(self) -> RunPlanner:
         from morrow.learners.finetune.runs import RunPlanner
 
         return RunPlanner(self.trainer.dataset, self._key, self.is_chained)

@@ -35,7 +35,7 @@ class StepDataset(Dataset):
     old_slots: Sequence[str] = ()
 
     @classmethod
-    def of(cls, dataset: Dataset, schedule: Schedule) -> "StepDataset":
+    def of(cls, dataset: Dataset, schedule: Schedule) -> StepDataset:
         shared = {each.name: getattr(dataset, each.name) for each in fields(dataset) if each.name != "intent_dropout"}
         return cls(**shared, schedule=schedule)
 
@@ -77,7 +77,7 @@ class StepDataset(Dataset):
 
     def order(self, random: np.random.Generator, epoch: int = 0) -> np.ndarray:
         indices, drawn = self.examples[1], self.schedule.draws[epoch]
-        windows = map(np.arange, np.searchsorted(indices, drawn), np.searchsorted(indices, drawn, "right"))
+        windows = map(np.arange, np.searchsorted(indices, drawn), np.searchsorted(indices, drawn, "right"), strict=True)
         return random.permutation(np.concatenate(list(windows)))
 
 

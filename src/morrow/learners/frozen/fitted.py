@@ -51,7 +51,7 @@ class FrozenModel(Fitted):
         self._stack = Stack(trainer.base_models, plan, trainer.situation) if has_labels else None
 
     @classmethod
-    def pooled(cls, features: Features, situation: Situation, settings: LearnerSettings) -> "FrozenModel":
+    def pooled(cls, features: Features, situation: Situation, settings: LearnerSettings) -> FrozenModel:
         return cls(FrozenTrainer(features, situation, settings), Plan(np.ones(len(situation.past))))
 
     def predictor(self, weights: np.ndarray) -> Predictor:
