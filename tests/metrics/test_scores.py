@@ -48,7 +48,9 @@ def test_label_scores_are_scikit_learns(pairs):
     assert ours["macro-f1"] == pytest.approx(f1_score(truth, predicted, average="macro"))
     assert ours["span-f1"] is None
     for line in by_label(outcomes(*pairs)):
-        theirs = precision_recall_fscore_support(truth, predicted, labels=[line["label"]], zero_division=0)
+        theirs = precision_recall_fscore_support(
+            truth, predicted, labels=[line["label"]], average=None, zero_division=0
+        )
         assert [line[part] or 0 for part in ("precision", "recall", "f1", "rows")] == pytest.approx(
             [part[0] for part in theirs]
         )

@@ -69,7 +69,7 @@ class Calendar:
         if not self.seasons:
             return np.zeros_like(periods)
         if self.kind == "week":
-            thursday = self.start(periods).astype("datetime64[D]") + 3
+            thursday = self.start(periods).astype("datetime64[D]") + np.timedelta64(3, "D")
             return np.minimum((thursday - thursday.astype("datetime64[Y]")).astype(np.int64) // 7, 51)
         return self.start(periods).astype("datetime64[M]").astype(np.int64) % 12 * self.seasons // 12
 

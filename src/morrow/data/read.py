@@ -157,7 +157,7 @@ def to_corpus(
     if "period" in columns:
         if (strays := stray_rows(times, Calendar("month"))).any():  # a stray date would misplace its whole period
             notes.append(f"{table.where(int(strays.argmax()))}: times that lie this far from the rest are not used.")
-            times = np.where(strays, np.datetime64("NaT"), times)
+            times = np.where(strays, np.datetime64("NaT", "us"), times)
         calendar, periods = _named_periods(_labels(table, cells["period"]), times)
         notes.append(f"The periods are in the order {listing(calendar.names)}.")
     elif np.isnat(times).all():

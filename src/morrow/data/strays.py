@@ -17,7 +17,7 @@ def without_stray_times(corpus: Corpus) -> Corpus:
     """Return the corpus with stray times blanked, so that they affect neither the target period nor recency."""
     if not corpus.calendar.dated or not (rows := stray_rows(corpus.times, corpus.calendar)).any():
         return corpus
-    times, periods = np.where(rows, np.datetime64("NaT"), corpus.times), np.where(rows, NO_PERIOD, corpus.periods)
+    times, periods = np.where(rows, np.datetime64("NaT", "us"), corpus.times), np.where(rows, NO_PERIOD, corpus.periods)
     names = listing(map(corpus.calendar.name, corpus.take(rows).period_sizes), 4)
     return replace(corpus, times=times, periods=periods).with_note(
         f"Read {count(int(rows.sum()), 'row')} dated {names} as having no time, "

@@ -82,7 +82,8 @@ def period_bounds(name: str, flag: str) -> tuple[np.datetime64, np.datetime64]:
                 start = np.datetime64(_parse(name.upper(), ""), "us")
             except ValueError:
                 break
-            return start, (start.astype(f"datetime64[{unit}]") + length).astype("datetime64[us]")
+            end = start.astype(f"datetime64[{unit}]") + np.array(length, f"timedelta64[{unit}]")
+            return start, end.astype("datetime64[us]")
     raise InputError(f"{flag} {quote(name)} is not a period. Write 2024, 2024-Q1, 2024-03, 2024-W10 or 2024-03-05.")
 
 
