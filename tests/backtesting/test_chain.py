@@ -115,6 +115,15 @@ def test_the_default_backtest_compares_the_papers_strategies_on_shared_steps(opt
     assert "Comparing pooled, " in said and "on this machine" in said
 
 
+@pytest.mark.parametrize(("months", "starts", "folds"), [(7, [160, 80], 5), (8, [160], 3)])
+def test_the_chain_before_is_trained_only_while_the_targets_own_has_few_folds(months, starts, folds, options, runs):
+    backtester = open_backtester(ROWS[: 40 * months], Settings(**options))
+    target = backtester.timeline.last_target
+    backtester.prepare(["auto"], [target], scored=False)
+    assert [len(each.rows) for each in runs if not isinstance(each, StepDataset) and len(each.rows) > 40] == starts
+    assert len(backtester.comparison(target)[1]) >= folds and len(backtester.comparison(target)[0]) == 7
+
+
 def test_next_month_pays_for_one_step_and_gives_the_model_of_an_empty_cache(options, runs, tmp_path):
     morrow.train(ROWS, until="2023-07", **options)
     assert len(list(tmp_path.glob("cache/chains/*"))) == 2

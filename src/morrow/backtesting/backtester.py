@@ -8,7 +8,15 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from morrow.backtesting.candidates import BRANCHES, SHARING, affordable, applicable, budget_seconds, contenders
+from morrow.backtesting.candidates import (
+    BRANCHES,
+    SHARING,
+    affordable,
+    applicable,
+    budget_seconds,
+    contenders,
+    on_own_chain,
+)
 from morrow.backtesting.runner import Job, Runner
 from morrow.backtesting.saved_scores import SavedScores
 from morrow.backtesting.selection import ValidationResults
@@ -197,7 +205,7 @@ class Backtester:
             return names, folds
         cost = self._workload.cost
         seconds = budget_seconds(self.settings.budget, cost(POOLED, target), self.learner)
-        return affordable(names, folds, target, cost, seconds)
+        return affordable(names, on_own_chain(folds, target, cost), target, cost, seconds)
 
     def _choose(self, strategy: str, target: int) -> Choice:
         """Resolve `auto` from earlier folds. Any other name stands for itself."""

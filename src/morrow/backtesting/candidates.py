@@ -14,6 +14,7 @@ BRANCHES = (POOLED, "label-forecast", "finetune-recent", "weight-previous", "wei
 """What `auto` compares on a chain. Each new month pays for all of them, so close variants of these are left out."""
 DEFAULT_BUDGET = 10  # in minutes
 CHAIN_BUDGET = 3  # a chain's default budget is at least this multiple of its cost, which covers the chain before it
+CHAIN_FOLDS = 3  # with this many earlier folds on the target's own chain, the chain before it is not trained for more
 
 
 def applicable(rows: Corpus, learner: Learner) -> list[str]:
@@ -51,6 +52,12 @@ def budget_seconds(minutes: float | None, pooled: Cost, learner: Learner) -> flo
 def total_seconds(costs: Iterable[Cost]) -> float:
     """Return the planned seconds of several models, in which a run that they share counts once."""
     return sum({run: seconds for cost in costs for run, seconds in cost.items()}.values())
+
+
+def on_own_chain(folds: Sequence[int], target: int, cost: Callable[[str, int], Cost]) -> Sequence[int]:
+    """Return the folds whose models share a run with the target's, or all folds if those are too few."""
+    own = [fold for fold in folds if cost(POOLED, fold).keys() & cost(POOLED, target).keys()]
+    return own if len(own) >= CHAIN_FOLDS else folds
 
 
 def affordable(
