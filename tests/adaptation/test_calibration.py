@@ -66,3 +66,14 @@ def test_a_repair_takes_another_target_or_threshold(method, models):
     assert lower.threshold < models["frozen"].threshold and lower.manifest["abstention"]["precision"] >= 0.88
     fixed = morrow.adapt(lower, NEW, HISTORY, method=method, abstain=0.4)
     assert fixed.threshold == 0.4 and "target_precision" not in fixed.manifest["settings"]
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("size", [2, 12])
+def test_correcting_only_unfamiliar_texts_keeps_the_confidence_on_others(learner, size, models):
+    old, label = models[learner], HISTORY[0]["label"]
+    sheet = [{"text": f"zyx{'q' * at} wvuk jjopf xqzzy grmblx vlorp", "label": label} for at in range(size)]
+    assert old.predict_proba(sheet).max() < 0.5
+    repaired = morrow.adapt(old, sheet, HISTORY, method="refit" if learner == "frozen" else "continue", abstain=0)
+    before, after = (each.predict_proba(LATER).max(axis=1).mean() for each in (old, repaired))
+    assert after == pytest.approx(before, abs=0.08)

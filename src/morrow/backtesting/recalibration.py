@@ -20,6 +20,7 @@ from morrow.model.scores import Scores
 
 SCALES = 1.05 ** np.arange(-60, 30)  # the logit scales to try, from about 0.05 to 4
 PRIOR_SPREAD = 0.35  # the prior's standard deviation in log scale; its centre keeps the old model's mean confidence
+MATCHED_ROWS = 100  # the fewest rows on which that mean confidence is measured
 MIN_SHARE = 0.1  # cross-validation is skipped if the new labels are a smaller share of the backtested rows
 ENOUGH_LABELLED = 200  # this many newly labelled rows can set a threshold without a backtest
 MIN_COVERAGE = 0.01  # a repair is refused if it answers less than this share of what the old model answered
@@ -86,15 +87,28 @@ def _cross_validated(case: Case, decision: Decision) -> list[tuple[Corpus, Score
 
 def _scale(case: Case, predictor: Predictor, validation: Sequence[tuple[Corpus, Scores]]) -> float:
     """Return the most probable scale, given which of the validation predictions were right."""
-    means = _confidences(case.label_scores(predictor, case.sample)).mean(axis=1)
-    prior = SCALES[np.abs(means - case.probabilities(case.old).max(axis=1).mean()).argmin()]
-    losses = np.square(np.log(SCALES / prior) / PRIOR_SPREAD) / 2
+    losses = np.square(np.log(SCALES / _matching_scale(case, predictor)) / PRIOR_SPREAD) / 2
     for rows, scores in validation:
         if scores.task.names:
             confidences = _confidences(scores).clip(1e-3, 1 - 1e-3)  # so that one wrong label cannot decide it
             likelihoods = np.where(scores.predictions.labels == rows.labels, confidences, 1 - confidences)
             losses -= np.log(likelihoods[:, rows.labelled]).sum(axis=1)
     return float(SCALES[losses.argmin()])
+
+
+def _matching_scale(case: Case, predictor: Predictor) -> float:
+    """Return the scale at which the repair is as confident as the old model, on average and apart from novelty.
+
+    Newly labelled rows are left out, since only the repair has learned them. Rows of the history make up for too few.
+    """
+    parts = [rows for rows in [case.sample.take(~case.sample.annotated)] if len(rows)]
+    if (lacking := MATCHED_ROWS - sum(map(len, parts))) > 0:
+        parts.append(case.history.sample(lacking, 0))
+    old, new = (
+        Scores.joined([case.label_scores(each, rows) for rows in parts])._replace(familiarity=None)
+        for each in (case.old, predictor)
+    )
+    return SCALES[np.abs(_confidences(new).mean(axis=1) - old.probabilities.max(axis=1).mean()).argmin()]
 
 
 def _confidences(scores: Scores) -> np.ndarray:
