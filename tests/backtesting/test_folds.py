@@ -71,7 +71,7 @@ def test_one_row_in_the_next_month_does_not_age_the_rest(strategy, traffic):
 
 
 def test_auto_passes_over_a_window_that_a_pause_has_emptied(encoder, traffic, monkeypatch):
-    monkeypatch.setattr("morrow.backtesting.candidates.applicable", lambda *_: ["pooled", "window", "label-forecast"])
+    monkeypatch.setattr("morrow.backtesting.backtester.contenders", lambda *_: ["pooled", "window", "label-forecast"])
     rows = [*traffic, *({**row, "time": "2026-03-25"} for row in traffic[:40])]
     compared = {line["strategy"] for line in morrow.train(rows, encoder=encoder).manifest["backtest"]["comparison"]}
     assert compared == {"pooled", "label-forecast"}
