@@ -99,11 +99,13 @@ def _scale(case: Case, predictor: Predictor, validation: Sequence[tuple[Corpus, 
 def _matching_scale(case: Case, predictor: Predictor) -> float:
     """Return the scale at which the repair is as confident as the old model, on average and apart from novelty.
 
-    Newly labelled rows are left out, since only the repair has learned them. Rows of the history make up for too few.
+    It is measured on the unlabelled new rows, since only the repair has learned the labelled ones. If they are too few,
+    rows of the history are added.
     """
-    parts = [rows for rows in [case.sample.take(~case.sample.annotated)] if len(rows)]
-    if (lacking := MATCHED_ROWS - sum(map(len, parts))) > 0:
-        parts.append(case.history.sample(lacking, 0))
+    unlabelled = case.sample.take(~case.sample.annotated)
+    parts = [unlabelled] if len(unlabelled) else []
+    if len(unlabelled) < MATCHED_ROWS:
+        parts.append(case.history.sample(MATCHED_ROWS - len(unlabelled), 0))
     old, new = (
         Scores.joined([case.label_scores(each, rows) for rows in parts])._replace(familiarity=None)
         for each in (case.old, predictor)
