@@ -48,7 +48,7 @@ def has_markup(
     table: Table, texts: list[str], annotated: Annotated, task: str | None, hints: Mapping[str, Sequence[str]]
 ) -> bool:
     """Return whether `[text](slot)` is markup in the rows without spans. `hints` are a model's training columns."""
-    bare = [row for row, spans in enumerate(annotated) if spans is None]
+    bare, mixed = _bare_rows(table, annotated)
     marked = {row: start for row in bare if (start := markup.first_offset(texts[row])) is not None}
     if not marked or task in ("spans", "both") or "markup" in hints:
         return bool(marked)
@@ -59,7 +59,7 @@ def has_markup(
         return True
     if task == "label":
         return False
-    if hints or len(bare) < len(texts):  # a model with slots, or a table whose other rows have spans
+    if hints or mixed:  # a model with slots, or a table whose other rows have spans
         return True
     row = next(iter(marked))
     raise InputError(
@@ -73,8 +73,9 @@ def from_markup(
     table: Table, texts: list[str], annotated: Annotated, strict: bool, broken: list[str] | None
 ) -> tuple[list[str], Annotated]:
     """Parse the markup of rows without spans. If other rows have spans, a row without markup stays unannotated."""
-    texts, annotated, mixed = list(texts), list(annotated), any(each is not None for each in annotated)
-    for row in (row for row, each in enumerate(annotated) if each is None):
+    texts, annotated = list(texts), list(annotated)
+    bare, mixed = _bare_rows(table, annotated)
+    for row in bare:
         missed = strict and markup.near_miss(texts[row])
         texts[row], found = markup.parse(texts[row])
         if missed:
@@ -83,6 +84,13 @@ def from_markup(
         elif found or not mixed:
             annotated[row] = found
     return texts, annotated
+
+
+def _bare_rows(table: Table, annotated: Annotated) -> tuple[list[int], bool]:
+    """Among the rows that may hold markup, return those without spans, and whether any others have spans."""
+    rows = [row for row, verbatim in enumerate(table.verbatim or [False] * len(annotated)) if not verbatim]
+    bare = [row for row in rows if annotated[row] is None]
+    return bare, len(bare) < len(rows)
 
 
 def unread_notes(table: Table) -> list[str]:

@@ -19,19 +19,21 @@ _SEVERAL = re.compile(
 
 def refuse_joined(corpus: Corpus, separator: str | None, known: Collection[str], where: Callable[[int], str]) -> None:
     """Raise if a label that is not `known` joins several labels. If `separator` is None, it is auto-detected."""
-    names = corpus.label_names
-    if separator is None:
-        joined = set(filter(_SEVERAL.fullmatch, names)).union(
-            *(_joined_by(each, names) for each in SEPARATORS + WEAK_SEPARATORS)
-        )
-    else:
-        joined = {name for name in names if separator and len(_parts(name, separator)) > 1}
-    if joined := joined.difference(known):
+    if joined := joined_labels(corpus.label_names, separator).difference(known):
         row, label = next((row, label) for row, label in enumerate(corpus.labels) if label in joined)
         raise InputError(
             f"{where(row)}: {quote(label)} looks like a list of labels. Multi-label data is not supported: "
             "keep one per row. If each cell is one label as it is written, give --label-separator ''."
         )
+
+
+def joined_labels(names: Sequence[str], separator: str | None) -> set[str]:
+    """Return those of the distinct labels `names` that join several labels."""
+    if separator is not None:
+        return {name for name in names if separator and len(_parts(name, separator)) > 1}
+    return set(filter(_SEVERAL.fullmatch, names)).union(
+        *(_joined_by(each, names) for each in SEPARATORS + WEAK_SEPARATORS)
+    )
 
 
 def _joined_by(separator: str, names: Sequence[str]) -> set[str]:

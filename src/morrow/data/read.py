@@ -29,7 +29,9 @@ from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
 from morrow.settings.groups import DataSettings
 
-MODEL_ID = re.compile(r"morrow-[0-9a-f]{12}")  # in a row's `model` field, a model id marks the row as a prediction
+ONLINE = "+online"  # follows the id of a model that the server has updated from feedback
+# In a row's `model` field, a model id marks the row as a prediction.
+MODEL_ID = re.compile(rf"morrow-[0-9a-f]{{12}}(?:{re.escape(ONLINE)})?")
 
 Columns = Mapping[str, Sequence[str]]
 _SPLIT_COLUMNS = ("split", "partition")
@@ -80,7 +82,7 @@ def _relabelled(corpus: Corpus, settings: DataSettings, hints: Columns | None, k
 
 def _with_period(corpus: Corpus, settings: DataSettings) -> Corpus:
     """Return an existing corpus with the period length in `settings`. Its columns can no longer be changed."""
-    for role, names in _user_columns(settings).items():
+    for role, names in user_columns(settings).items():
         if list(map(plain, names)) not in ([], list(map(plain, corpus.columns.get(role, ())))):
             raise InputError(f"{corpus.source} has been read already. Give {role}_col to morrow.read.")
     if corpus.calendar.dated and settings.period:
@@ -90,21 +92,22 @@ def _with_period(corpus: Corpus, settings: DataSettings) -> Corpus:
 
 
 def open_table(data: Any, settings: DataSettings, hints: Columns, keep_empty: bool = False) -> Table:
-    return read_table(data, _expected_names(settings, hints), keep_empty, **_reader_options(settings))
+    return read_table(data, _expected_names(settings, hints), keep_empty, **_reader_options(settings, hints))
 
 
 def open_parts(data: Any, settings: DataSettings, hints: Columns, rows: int) -> Iterator[Table]:
-    return read_in_parts(data, _expected_names(settings, hints), rows, **_reader_options(settings))
+    return read_in_parts(data, _expected_names(settings, hints), rows, **_reader_options(settings, hints))
 
 
-def _reader_options(settings: DataSettings) -> dict[str, Any]:
-    return {"git_times": settings.git_times, "encoding": settings.encoding}
+def _reader_options(settings: DataSettings, hints: Columns) -> dict[str, Any]:
+    columns = {"asked": user_columns(settings), "hints": hints}
+    return {"git_times": settings.git_times, "encoding": settings.encoding, **columns}
 
 
 def time_cells(table: Table, settings: DataSettings, hints: Columns) -> list[Any]:
     """Return the unparsed cells of the time column, or [] if there is none."""
-    table = in_usual_columns(table, [_user_columns(settings), hints], annotations=False)
-    names = find_columns(table, ["time"], _user_columns(settings), hints).get("time")
+    table = in_usual_columns(table, [user_columns(settings), hints], annotations=False)
+    names = find_columns(table, ["time"], user_columns(settings), hints).get("time")
     return table.columns[names[0]] if names else []
 
 
@@ -122,8 +125,8 @@ def to_corpus(
 
     For a part of a file, pass the whole file's `date_order`. Pass a list as `broken` to collect span errors in it.
     """
-    table = in_usual_columns(table, [_user_columns(settings), hints], annotations="label" in roles)
-    columns = find_columns(table, roles, _user_columns(settings), hints)
+    table = in_usual_columns(table, [user_columns(settings), hints], annotations="label" in roles)
+    columns = find_columns(table, roles, user_columns(settings), hints)
     untagged_tokens = "tokens" in columns and "tags" not in columns
     if untagged_tokens and "label" in columns and are_tags(table.cells(columns["label"][0])):
         columns["tags"] = columns.pop("label")
@@ -183,13 +186,13 @@ def to_corpus(
     )
 
 
-def _user_columns(settings: DataSettings) -> Columns:
+def user_columns(settings: DataSettings) -> Columns:
     single = {role: getattr(settings, f"{role}_col") for role in ("label", "time", "id", "period")}
     return {"text": settings.text_col, **{role: [name] for role, name in single.items() if name}}
 
 
 def _expected_names(settings: DataSettings, hints: Columns) -> frozenset[str]:
-    return ALL_USUAL | {plain(name) for names in (*_user_columns(settings).values(), *hints.values()) for name in names}
+    return ALL_USUAL | {plain(name) for names in (*user_columns(settings).values(), *hints.values()) for name in names}
 
 
 def _convert_cells(table: Table, read: Callable[[Any], Any], cells: Sequence[Any]) -> list[Any]:

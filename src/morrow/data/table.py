@@ -31,6 +31,7 @@ class Table:
     times: np.ndarray | None = None  # fallback times for rows without one, such as the date in the file's name
     ignored: tuple[str, ...] = ()  # columns that are never auto-detected, because their names mislead in this format
     entries: Sequence[Entry] = ()  # the entity list that came with the rows, as in Rasa YAML
+    verbatim: list[bool] | None = None  # the rows whose text is never markup, such as a journal's; None means none
 
     def __len__(self) -> int:
         return len(self.places)
@@ -60,6 +61,7 @@ class Table:
         skipped: SkipCounts = Counter()
         for table in tables:
             skipped.update(table.skipped)
+        has_verbatim = any(table.verbatim for table in tables)
         return replace(
             first,
             columns={name: _chained(table.cells(name) for table in tables) for name in names},
@@ -70,6 +72,7 @@ class Table:
             origins=_chained(table.origins or () for table in tables) or None,
             times=None if first.times is None else np.concatenate([table.times for table in tables]),
             entries=_chained(table.entries for table in tables),
+            verbatim=_chained(table.verbatim or [False] * len(table) for table in tables) if has_verbatim else None,
         )
 
     def cells(self, name: str) -> list[Any]:
@@ -85,6 +88,7 @@ class Table:
             positions=[positions[row] for row in rows],
             origins=self.origins and [self.origins[row] for row in rows],
             times=None if self.times is None else self.times[list(rows)],
+            verbatim=self.verbatim and [self.verbatim[row] for row in rows],
         )
 
     def without_empty_rows(self) -> Table:

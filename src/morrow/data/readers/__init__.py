@@ -13,6 +13,7 @@ from morrow.data.readers.file import File
 from morrow.data.readers.folders import files_of, is_pattern
 from morrow.data.readers.frames import read_frame
 from morrow.data.readers.grid import known_names
+from morrow.data.readers.journal import named_like, read_journal
 from morrow.data.readers.kinds import READERS, reader_for
 from morrow.data.readers.sequences import TOKENS, read_sequence_folder
 from morrow.data.readers.stack import stacked
@@ -85,7 +86,11 @@ def _read_file(file: File, request: Request) -> Iterable[Table]:
 def _read_files(path: Path, request: Request) -> Table:
     files = {name: File(each, request.encoding) for name, each in files_of(path).items()}
     limits.require_size(str(path), sum(file.size for file in files.values()))
-    tables = {name: Table.joined(_read_file(file, request)) for name, file in files.items()}
+    journals = [name for name, file in files.items() if reader_for(file.path) is read_journal]
+    unnamed = request._replace(asked={}, hints={})  # a journal's columns are named once the others' are known
+    tables = {name: Table.joined(_read_file(file, unnamed)) for name, file in files.items()}
+    others = [column for name, table in tables.items() if name not in journals for column in table.columns]
+    tables |= {name: named_like(tables[name], others, request) for name in journals}
     mismatched = [
         table for table in tables.values() if table.columns and not known_names(table.columns, request.expected)
     ]

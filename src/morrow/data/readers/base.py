@@ -1,6 +1,6 @@
 """The interface that all readers share."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ class Request(NamedTuple):
     streamed: bool = False  # parts are used one by one, so each needs every column and the file may be any size
     git_times: bool = False
     encoding: str | None = None
+    asked: Mapping[str, Sequence[str]] = {}  # the columns that the user named, by role
+    hints: Mapping[str, Sequence[str]] = {}  # the columns that a model was trained on, by role
 
 
 Reader = Callable[[File, Request], Iterator[Table]]

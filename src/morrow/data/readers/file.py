@@ -41,6 +41,8 @@ class File:
     @cached_property
     def size(self) -> int:
         """The decompressed size in bytes. Decompression stops just past the size limit."""
+        if self.path.is_file() and self.path.suffix.lower() != ".gz":
+            return self.path.stat().st_size  # opening and closing a journal would drop this process's locks on it
         with self.binary() as file:
             return file.seek(limits.MAX_BYTES + 1) if isinstance(file, gzip.GzipFile) else file.seek(0, io.SEEK_END)
 

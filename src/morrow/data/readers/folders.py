@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from morrow.data.journal.file import is_journal
 from morrow.data.readers.file import File
+from morrow.data.readers.journal import read_journal
 from morrow.data.readers.kinds import reader_for
 from morrow.data.readers.rasa import holds_examples, read_rasa
 from morrow.data.readers.sequences import TOKENS
@@ -45,10 +47,9 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def _data_files(paths: Iterable[Path]) -> list[Path]:
-    """Return the supported files in sorted order, without hidden files and the lock files of open workbooks."""
-    return sorted(
-        path for path in paths if reader_for(path) and path.is_file() and not path.name.startswith((".", "~$"))
-    )
+    """Return the supported files in sorted order, without hidden files, workbooks' locks and other databases."""
+    found = (path for path in paths if reader_for(path) and path.is_file() and not path.name.startswith((".", "~$")))
+    return sorted(path for path in found if reader_for(path) is not read_journal or is_journal(path))
 
 
 def _with_rows(paths: list[Path]) -> list[Path]:

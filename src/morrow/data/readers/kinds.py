@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from morrow.data.journal.file import SUFFIXES
 from morrow.data.readers.base import Reader, Request
 from morrow.data.readers.conll import looks_like_conll, read_conll
 from morrow.data.readers.delimited import read_delimited
 from morrow.data.readers.file import File
+from morrow.data.readers.journal import read_journal
 from morrow.data.readers.jsonlines import read_json
 from morrow.data.readers.parquet import read_parquet
 from morrow.data.readers.rasa import read_rasa
@@ -33,6 +35,7 @@ READERS: dict[str, Reader] = {
     ".bio": read_conll,
     ".iob": read_conll,
     ".iob2": read_conll,
+    **dict.fromkeys(SUFFIXES, read_journal),
 }
 
 
