@@ -4,7 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from morrow.api import adapt, backtest, check, demo, drift, evaluate, load, read, simulate, suggest, train
+    from morrow.api import (
+        adapt,
+        backtest,
+        check,
+        demo,
+        drift,
+        evaluate,
+        forget,
+        load,
+        read,
+        score,
+        simulate,
+        suggest,
+        train,
+    )
     from morrow.errors import InputError
     from morrow.model.model import Model
 
@@ -17,8 +31,10 @@ __all__ = [
     "demo",
     "drift",
     "evaluate",
+    "forget",
     "load",
     "read",
+    "score",
     "simulate",
     "suggest",
     "train",

@@ -4,7 +4,7 @@
 Heavy modules are imported inside the functions, so that predicting never pays for training's libraries.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,21 @@ if TYPE_CHECKING:
 
     from morrow.results import Backtest, Demo, Drift
 
-__all__ = ["adapt", "backtest", "check", "demo", "drift", "evaluate", "load", "read", "simulate", "suggest", "train"]
+__all__ = [
+    "adapt",
+    "backtest",
+    "check",
+    "demo",
+    "drift",
+    "evaluate",
+    "forget",
+    "load",
+    "read",
+    "score",
+    "simulate",
+    "suggest",
+    "train",
+]
 
 
 def read(data: Any, **options: Any) -> Corpus:
@@ -76,6 +90,27 @@ def load(path: PathLike) -> Model:
 def evaluate(model: Model | PathLike, data: Any, **options: Any) -> dict[str, Any]:
     """Call `Model.evaluate` on a model, or on the model in a folder."""
     return _opened(model).evaluate(data, **options)
+
+
+def score(
+    data: Any,
+    *,
+    labels: Any = None,
+    model: Model | PathLike | None = None,
+    assume_correct: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score the answers in a journal or in predictions. `passed` says whether they kept to the model's forecast."""
+    from morrow.workflows.score import score
+
+    return score(data, labels, None if model is None else _opened(model), assume_correct, options)
+
+
+def forget(journal: PathLike, ids: str | int | Iterable[str | int]) -> int:
+    """Erase the rows with these ids from a journal, and return how many there were."""
+    from morrow.workflows.forget import forget
+
+    return forget(Path(journal), [ids] if isinstance(ids, str | int) else ids)
 
 
 def drift(model: Model | PathLike, new: Any, history: Any, *, out: PathLike | None = None, **options: Any) -> Drift:

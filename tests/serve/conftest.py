@@ -31,6 +31,7 @@ class Site(httpx.Client):
     def __init__(self, folder, options):
         self.server = Server(folder, "127.0.0.1", 0, Options(**options))
         self.reloader = self.server.service.reloader
+        self.journal = self.server.service.journal
         self.thread = threading.Thread(target=self.server.run, name="site")
         self.pool = ThreadPoolExecutor(16)
         self.spy = None
@@ -47,6 +48,9 @@ class Site(httpx.Client):
 
     def predict(self, **content):
         return self.post("/predict", json=content)
+
+    def feedback(self, *items, **item):
+        return self.post("/feedback", json=list(items) or item)
 
     def connect(self):
         return socket.create_connection((self.base_url.host, self.base_url.port), timeout=PATIENCE)
@@ -126,6 +130,11 @@ def serve(folder):
             return site
 
         yield serve
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return tmp_path / "journal.db"
 
 
 @pytest.fixture(scope="package")

@@ -33,7 +33,7 @@ def _exit_with(status: int) -> None:
 
 
 def main() -> None:
-    """Run the command. Exit status 1 is reserved for a failed gate and for drift, so any crash is mapped to 3."""
+    """Run the command. Exit status 1 is reserved for a negative result, such as drift, so any crash is mapped to 3."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = CRASH

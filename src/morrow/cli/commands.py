@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import morrow
-from morrow.cli.options import COLUMNS, HISTORY, LABELS, LEARNING, THRESHOLD, taking
+from morrow.cli.options import COLUMNS, HISTORY, JOURNAL, LABELS, LEARNING, THRESHOLD, taking
 from morrow.errors import InputError, count
 from morrow.files import to_json
 from morrow.progress import note
@@ -26,7 +26,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 
 
 class NegativeResult(Exception):
-    """Raised after printing a failed release gate or detected drift, to exit with status 1."""
+    """Raised after printing a failed release gate, a missed forecast or detected drift, to exit with status 1."""
 
 
 def _version(asked: bool) -> None:
@@ -152,6 +152,29 @@ def evaluate(
 
 
 @app.command()
+@taking("min_rows", COLUMNS, "label_col label_map label_separator task until", inherited="period gap")
+def score(
+    data: Annotated[Path, typer.Argument(metavar="FILE.db|PREDICTIONS", help="A journal, or what predict wrote.")],
+    labels: Annotated[Path | None, typer.Option(metavar="DATA", help="True labels, joined by id or text.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The model that made PREDICTIONS, for its forecast.")
+    ] = None,
+    assume_correct: Annotated[
+        bool, typer.Option("--assume-correct", help="Count answers without feedback as right.")
+    ] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Score served answers. Exit with 1 if they were worse than forecast."""
+    result = morrow.score(data, labels=labels, model=model, assume_correct=assume_correct, **options)
+    _show("score", result, as_json)
+    if result["passed"] is None:
+        raise InputError("No answers could be judged against a forecast. The verdict says what is missing.")
+    if not result["passed"]:
+        raise NegativeResult
+
+
+@app.command()
 @taking("no_text", COLUMNS, HISTORY, "ray", inherited="encoder seed")
 def drift(
     model: ModelFolder,
@@ -209,7 +232,7 @@ def adapt(
 
 
 @app.command()
-@taking("abstain entities token_file no_token max_bytes max_queue timeout watch", group=Options)
+@taking("abstain entities token_file no_token max_bytes max_queue timeout watch", JOURNAL, group=Options)
 def serve(
     model: ModelFolder,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any address other than loopback needs a token.")] = HOST,
@@ -218,6 +241,17 @@ def serve(
 ) -> None:
     """Serve predictions over HTTP, and reload a retrained model."""
     morrow.serve.run(model, host=host, port=port, **{name: each for name, each in options.items() if each is not None})
+
+
+@app.command()
+def forget(
+    journal: Annotated[Path, typer.Argument(metavar="FILE.db", help="A journal that serve wrote.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The ids of the rows.")],
+    as_json: AsJson = False,
+) -> None:
+    """Erase rows from a journal."""
+    deleted = morrow.forget(journal, ids)
+    print(to_json({"deleted": deleted}) if as_json else f"Erased {count(deleted, 'row')} from {journal}.")
 
 
 @app.command()

@@ -11,10 +11,14 @@ THRESHOLDS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
 def at_threshold(outcomes: Outcomes, confidences: np.ndarray, threshold: float) -> dict[str, Any]:
+    return {"threshold": threshold, **answered(outcomes, confidences.round(6) >= threshold)}
+
+
+def answered(outcomes: Outcomes, has_answer: np.ndarray) -> dict[str, float | None]:
     """Return the fraction of labelled rows that are answered (coverage), and the accuracy on those (precision)."""
-    kept, wrong = confidences[outcomes.labelled].round(6) >= threshold, outcomes.wrong[outcomes.labelled]
+    kept, wrong = has_answer[outcomes.labelled], outcomes.wrong[outcomes.labelled]
     precision = float(1 - wrong[kept].mean()) if kept.any() else None
-    return {"threshold": threshold, "coverage": float(kept.mean()) if len(kept) else None, "precision": precision}
+    return {"coverage": float(kept.mean()) if len(kept) else None, "precision": precision}
 
 
 def at_thresholds(outcomes: Outcomes, confidences: np.ndarray, more: Iterable[float] = ()) -> list[dict[str, Any]]:

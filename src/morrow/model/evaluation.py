@@ -1,6 +1,6 @@
 """Scores a model on labelled rows, alone or as a release gate against an older one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -113,16 +113,24 @@ def _own_texts(data: Any, model: Model, rows: Corpus, settings: Settings) -> np.
 
 
 def _names(model: Model, rows: Corpus) -> dict[str, str]:
+    return names_in_rows(model.names, model.manifest["settings"].get("label_map", {}), rows)
+
+
+def names_in_rows(names: Iterable[str], trained_with: Mapping[str, str], rows: Corpus) -> dict[str, str]:
     """Map each of a model's labels and slots to its name in the rows, following their label map and spelling."""
-    mapping = translation(model.manifest["settings"].get("label_map", {}), rows.label_map)
-    mapped = {name: renamed(name, mapping) for name in model.names}
+    mapping = translation(trained_with, rows.label_map)
+    mapped = {name: renamed(name, mapping) for name in names}
     spelled = matching(set(mapped.values()) - set(rows.label_map.values()), {*rows.label_names, *rows.slot_names})
     return {name: spelled.get(new, new) for name, new in mapped.items()}
 
 
 def _predictions(model: Model, rows: Corpus, settings: Settings) -> Predictions:
     """Return the top prediction for every row, ignoring the model's threshold."""
-    names, predictions = _names(model, rows), model.predictor.exact(settings.exact).predict(rows)
+    return with_names(model.predictor.exact(settings.exact).predict(rows), _names(model, rows))
+
+
+def with_names(predictions: Predictions, names: Mapping[str, str]) -> Predictions:
+    """Return the predictions with their labels and slots renamed, and without the spans of retired slots."""
     spans = [
         [{**span, "label": names[span["label"]]} for span in row if names[span["label"]]] for row in predictions.spans
     ]

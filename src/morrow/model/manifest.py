@@ -10,6 +10,8 @@ import safetensors.numpy
 
 from morrow.checksums import Checksum, checksum
 from morrow.data.corpus import Corpus
+from morrow.data.periods import Calendar
+from morrow.data.read import ONLINE
 from morrow.features.onnx_session import FILES, INT8
 from morrow.model.learned import LearnedRows
 from morrow.model.network import NETWORKS
@@ -97,6 +99,21 @@ def model_id(manifest: Manifest) -> str:
     """Return a hash of everything that shapes a prediction."""
     hashed = {name: cast(dict, manifest)[name] for name in _HASHED[manifest["format_version"]]}
     return "morrow-" + hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def base_id(served_id: str) -> str:
+    """Return the id of the saved model behind an answer, which the server may have updated since."""
+    return served_id.removesuffix(ONLINE)
+
+
+def scoring_facts(manifest: Manifest) -> dict[str, Any]:
+    """Return what `score` needs to know of a model. A journal keeps this, because the folder gets replaced."""
+    settings, calendar = manifest["settings"], Calendar(manifest["calendar"]["kind"])
+    return {
+        **{name: manifest.get(name) for name in ("expected", "task", "labels", "slots", "columns")},
+        **{name: settings[name] for name in ("label_map", "label_separator", "date_format", "gap") if name in settings},
+        "period": calendar.kind if calendar.dated else None,
+    }
 
 
 def tensor_files(predictor: Predictor, learned: LearnedRows | None) -> dict[str, bytes]:

@@ -155,25 +155,36 @@ def show_evaluation(result: dict[str, Any]) -> None:
                 ],
             )
         else:
-            _truncated_table(
-                [kind, "rows", "precision", "recall", "F1"],
-                [
-                    [line["label"], line["rows"], *_percents(line, "precision", "recall", "f1")]
-                    for line in result[f"{kind}s"]
-                ],
-            )
-    curves = [each["thresholds"] for each in (result, result.get("against")) if each and each["thresholds"]]
-    _table(
-        ["threshold", "coverage", "precision", "old coverage", "old precision"][: 1 + 2 * len(curves)],
-        (
-            [f"{lines[0]['threshold']:g}", *(percent(line[key]) for line in lines for key in ("coverage", "precision"))]
-            for lines in (zip(*curves, strict=True) if result["thresholds"] else ())
-        ),
-    )
+            _label_table(kind, result[f"{kind}s"])
+    if result["thresholds"]:
+        _threshold_table(
+            [each["thresholds"] for each in (result, result.get("against")) if each and each["thresholds"]]
+        )
     if result["new_labels"]:
         say(f"New to the model, so counted as errors: {listing(result['new_labels'])}.")
     if "against" in result:
         say(f"Change in {title(result['metric'])}, in points ({LEVEL:.0%} interval): {change(result['change'])}")
+    say(result["verdict"])
+
+
+def show_score(result: dict[str, Any]) -> None:
+    metrics = [name for name in result["scores"] if name != "accuracy"]
+    answering = ["coverage", "precision"] * (result["coverage"] is not None)
+
+    def cells(name: str, line: dict[str, Any]) -> list[str]:
+        sizes = f"{line['answers']:,}", f"{line['rows']:,}"
+        return [name, *sizes, *_percents(line["scores"], *metrics), *_percents(line, *answering)]
+
+    for kind in ("label", "slot"):
+        _label_table(kind, result[f"{kind}s"])
+    _threshold_table([result["thresholds"]])
+    for kind in ("model", "period"):
+        lines = [cells(line[kind], line) for line in result[f"{kind}s"]]
+        if len(lines) > MAX_LINES:
+            say(f"{len(lines) - MAX_LINES} earlier {kind}s are listed by --json.")
+        has_total = kind == "period" and result["periods"][0]["answers"] < result["answers"]
+        total = [cells("all", result)] * has_total
+        _table([kind, "answers", "labelled", *map(title, metrics), *answering], [*lines[-MAX_LINES:], *total])
     say(result["verdict"])
 
 
@@ -186,6 +197,24 @@ def show_demo(result: dict[str, Any]) -> None:
     show_model(result["model"])
     for time, prediction in result["examples"].items():
         say(f"  {prediction['text']!r} in {time}: {prediction['label']} ({prediction['confidence']:.0%})")
+
+
+def _label_table(kind: str, lines: list[dict[str, Any]]) -> None:
+    _truncated_table(
+        [kind, "rows", "precision", "recall", "F1"],
+        [[line["label"], line["rows"], *_percents(line, "precision", "recall", "f1")] for line in lines],
+    )
+
+
+def _threshold_table(curves: list[list[dict[str, Any]]]) -> None:
+    """Print a model's coverage and precision at each threshold, and then an older model's if there is one."""
+    _table(
+        ["threshold", "coverage", "precision", "old coverage", "old precision"][: 1 + 2 * len(curves)],
+        (
+            [f"{lines[0]['threshold']:g}", *(percent(line[key]) for line in lines for key in ("coverage", "precision"))]
+            for lines in zip(*curves, strict=True)
+        ),
+    )
 
 
 def _percents(line: dict[str, Any], *keys: str) -> list[str]:

@@ -24,6 +24,12 @@ class Metrics:
         self.swaps = Counter("model_swaps", "New models that were swapped in.", **shared)
         self.rejected_models = Counter("model_refusals", "New models or lists that were rejected.", **shared)
         self.degraded = Gauge("model_folder_broken", "1 while the old model is kept after a failed reload.", **shared)
+        self.feedback = Counter("feedback", "Items of feedback that were stored.", ["status"], **shared)
+        self.journal_answers = Counter("journal_answers", "Answers written to the journal.", **shared)
+        self.journal_dropped = Counter("journal_dropped", "Answers not kept, as the queue was full.", **shared)
+        self.journal_removed = Counter("journal_removed", "Rows removed from the journal.", ["reason"], **shared)
+        self.journal_queue = Gauge("journal_queue", "Answers waiting to be written.", **shared)
+        self.journal_failing = Gauge("journal_failing", "1 while the journal cannot be written.", **shared)
 
     def record_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

@@ -28,12 +28,21 @@ class Options(EntitySettings, AbstainSettings):
     max_queue: int = setting(512, "How many requests of up to 1,024 characters may wait for the model.", low=1)
     timeout: float = setting(10.0, "The time in which a client must send its request.", "SECONDS", low=0.01)
     watch: float = setting(1.0, "The time between checks for a new model or list; 0 never checks.", "SECONDS", low=0)
+    journal: str | None = setting(None, "Keep answers and their texts in this SQLite file, for feedback.", "FILE.db")
+    retention: float = setting(
+        90.0, "How long the journal keeps an answer without a label.", "DAYS", low=0.01, high=1e5
+    )
+    label_retention: float | None = setting(
+        None, "How long the journal keeps a labelled row. Default: until it is deleted.", "DAYS", low=0.01, high=1e5
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "token", self._find_token())  # first, so that no validation error can quote it
         super().__post_init__()
         if self.token and self.no_token:
             raise InputError(f"--no-token was given beside a token. Drop the flag, or {TOKEN_VARIABLE} and the file.")
+        if self.journal is None and (self.retention != Options.retention or self.label_retention):
+            raise InputError("--retention and --label-retention apply to a journal. Give --journal too.")
 
     def threshold_of(self, model: Model) -> float | None:
         return model.threshold if self.abstain is None else self.abstain

@@ -17,6 +17,7 @@ MAX_INTENTS = 10  # in a ranking
 class RasaMessage(BaseModel):
     text: Text
     token: Any = Field(default=None, description="The server's token, which Rasa's own client sends here.")
+    message_id: Any = Field(default=None, description="With a journal, a string or an integer here is the row's id.")
 
 
 class RasaIntent(BaseModel):
@@ -47,6 +48,7 @@ class RasaParse(BaseModel):
     intent_ranking: list[RasaIntent] = Field(max_length=MAX_INTENTS)
     entities: list[RasaEntity]
     response_selector: dict[str, Any] = Field(default={}, description="Present if the model has retrieval intents.")
+    id: str | int | None = Field(default=None, description="The id for /feedback. Present if there is a journal.")
 
 
 class RasaVersion(BaseModel):

@@ -1,11 +1,11 @@
-"""The request body of /predict. FastAPI validates it with these models and describes them in OpenAPI."""
+"""Request bodies. FastAPI validates them with these models and describes them in OpenAPI."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
 
-from morrow.data.cells import MAX_TEXT, as_text
+from morrow.data.cells import MAX_TEXT, as_label, as_text
 from morrow.data.times import parse_times
 from morrow.errors import InputError, quote
 
@@ -23,7 +23,7 @@ def _parse_time(value: Any) -> int | None:
     raise ValueError(f"cannot read {quote(value)} as an unambiguous time. Write it as 2024-03-31T09:30:00Z.")
 
 
-def _parse_id(value: Any) -> str | int | None:
+def parse_id(value: Any) -> str | int | None:
     if value is None or (type(value) is int and -(2**63) <= value < 2**64):
         return value
     if type(value) is not str:
@@ -33,7 +33,7 @@ def _parse_id(value: Any) -> str | int | None:
 
 Text = Annotated[str, AfterValidator(as_text), Field(json_schema_extra={"maxLength": MAX_TEXT})]
 Time = Annotated[int | None, PlainValidator(_parse_time, json_schema_input_type=str | float | None)]
-Id = Annotated[str | int | None, PlainValidator(_parse_id, json_schema_input_type=str | int | None)]
+Id = Annotated[str | int | None, PlainValidator(parse_id, json_schema_input_type=str | int | None)]
 
 
 class OneText(BaseModel, extra="forbid"):  # a misspelt `time` must not silently become the current time
@@ -60,3 +60,59 @@ def _one_or_many(body: Any) -> OneText | ManyTexts:
 
 
 PredictBody = Annotated[OneText | ManyTexts, PlainValidator(_one_or_many, json_schema_input_type=OneText | ManyTexts)]
+
+
+def _parse_label(value: Any) -> str | None:
+    if isinstance(value, list | dict):
+        raise ValueError("give one label, as a string. Multi-label data is not supported.")
+    if (label := as_label(value)) is None and value is not None:
+        raise ValueError("it is blank. Give the true label.")
+    return label
+
+
+Label = Annotated[str | None, PlainValidator(_parse_label, json_schema_input_type=str | int | None)]
+
+
+class Feedback(BaseModel, extra="forbid"):
+    """The truth about a served prediction, by its `id`, or a whole row with `text`. A null counts as left out."""
+
+    id: Id = Field(default=None, description="The prediction's id. For a whole row, one is generated if need be.")
+    text: Text | None = Field(default=None, description="Needed unless the journal has the id.")
+    time: Time = Field(default=None, description="When the text was written. Default: the row's time, or now.")
+    label: Label = Field(default=None, description="The true label.")
+    spans: list[Any] | None = Field(
+        default=None, description='All true spans, each as {"start": 5, "end": 12, "label": "artist"}; [] for none.'
+    )
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.id is None and not (self.text or "").strip():
+            raise ValueError("give the `id` of a prediction, or a `text`.")
+        if self.label is None and self.spans is None:
+            raise ValueError("give the true `label`, the true `spans`, or both.")
+        return self
+
+
+FeedbackList = Annotated[list[Feedback], Field(max_length=MAX_TEXTS, fail_fast=True)]
+_FEEDBACK_LIST = TypeAdapter[list[Feedback]](FeedbackList)
+
+
+def _item_or_list(body: Any) -> Feedback | list[Feedback]:
+    return _FEEDBACK_LIST.validate_python(body) if isinstance(body, list) else Feedback.model_validate(body)
+
+
+FeedbackBody = Annotated[
+    Feedback | list[Feedback], PlainValidator(_item_or_list, json_schema_input_type=Feedback | FeedbackList)
+]
+
+
+def _required_id(value: Any) -> str | int | None:
+    if value is None:
+        raise ValueError("give a string or an integer.")
+    return parse_id(value)
+
+
+class Forget(BaseModel, extra="forbid"):
+    ids: list[Annotated[str | int, PlainValidator(_required_id, json_schema_input_type=str | int)]] = Field(
+        max_length=MAX_TEXTS, fail_fast=True
+    )

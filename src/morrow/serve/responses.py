@@ -1,6 +1,6 @@
 """Response bodies. FastAPI serialises responses with these models and describes them in OpenAPI."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -19,7 +19,7 @@ class Span(BaseModel, extra="allow"):
 
 
 class Prediction(BaseModel, extra="allow"):  # no key of `Model.record` is ever dropped
-    id: str | int | None = Field(default=None, description="Present if the request gave one.")
+    id: str | int | None = Field(default=None, description="Present if the request gave one, or with a journal.")
     text: str
     label: str | None = Field(description="Null if the model abstains or has no labels.")
     confidence: float | None
@@ -32,11 +32,26 @@ class Predictions(BaseModel):
     predictions: list[Prediction] = Field(description="In the order of `texts`, and all from one model.")
 
 
+class Receipt(BaseModel):
+    """What the journal now holds for an item of feedback."""
+
+    id: str | int
+    status: Literal["added", "corrected", "unchanged"]
+    label: str | None = Field(description="In the model's spelling, after its label map. Null if that retires it.")
+    spans: list[dict[str, Any]] | None
+    new_names: list[str] = Field(description="The label and slots that the model does not have, which may be typos.")
+
+
+class Forgotten(BaseModel):
+    deleted: int = Field(description="The number of rows.")
+
+
 class Health(BaseModel):
     status: Literal["ok", "degraded"] = Field(
         description="Degraded if a reload failed and an older model or list is used."
     )
     model: str
+    journal: Literal["ok", "failing"] | None = Field(default=None, description="Present if the server has a journal.")
 
 
 class ModelInfo(BaseModel):

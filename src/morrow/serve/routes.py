@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,11 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import generate_latest
 
 from morrow.serve.access import BEARER_TOKEN, QUERY_TOKEN
+from morrow.serve.feedback import store_feedback
 from morrow.serve.payloads import resolve_payload
 from morrow.serve.rasa import RasaMessage, RasaParse, RasaStatus, RasaVersion, to_rasa
-from morrow.serve.requests import ManyTexts, OneText, PredictBody
-from morrow.serve.responses import Error, Health, ModelInfo, Prediction, Predictions
+from morrow.serve.requests import FeedbackBody, Forget, ManyTexts, OneText, PredictBody, parse_id
+from morrow.serve.responses import Error, Forgotten, Health, ModelInfo, Prediction, Predictions, Receipt
 
 if TYPE_CHECKING:
     from morrow.serve.service import Service
@@ -36,20 +38,42 @@ def add_routes(app: Service) -> None:
         """Predict one text or many."""
         items = body.texts if isinstance(body, ManyTexts) else [body]
         records, _ = await app.predict(app.reloader.model, items, body.time, request)
-        predictions = [
-            Prediction(**record) if item.id is None else Prediction(id=item.id, **record)
-            for item, record in zip(items, records, strict=True)
-        ]
+        predictions = [Prediction(**record) for record in records]
         return Predictions(predictions=predictions) if isinstance(body, ManyTexts) else predictions[0]
 
     @post("/model/parse", response_model_exclude_unset=True)
     async def parse(body: RasaMessage, request: Request) -> RasaParse:
-        """Predict one text, as Rasa's server does. Other keys, such as `message_id`, are ignored."""
+        """Predict one text, as Rasa's server does. Other keys are ignored."""
         model = app.reloader.model
         if resolved := resolve_payload(body.text, model.labels):
             return resolved
-        (record,), (probabilities,) = await app.predict(model, [OneText(text=body.text)], None, request)
-        return to_rasa(record, probabilities, model.labels, app.config.threshold_of(model))
+        item = OneText(text=body.text)
+        with suppress(ValueError):  # Rasa's clients may send anything here
+            item.id = parse_id(body.message_id)
+        (record,), (probabilities,) = await app.predict(model, [item], None, request)
+        parsed = to_rasa(record, probabilities, model.labels, app.config.threshold_of(model))
+        if app.journal:
+            parsed.id = record["id"]
+        return parsed
+
+    if journal := app.journal:
+        change = partial(post, responses=_errors(denied, 400, 404, 408, 413, 422, 500, 503, 507))
+
+        @change("/feedback")
+        async def feedback(body: FeedbackBody) -> Receipt | list[Receipt]:
+            """Add or correct true labels. The response comes once they are on the disk. A list is stored whole."""
+            items = body if isinstance(body, list) else [body]
+            receipts = await journal.change(partial(store_feedback, items=items, model=app.reloader.model))
+            for receipt in receipts:
+                app.metrics.feedback.labels(receipt.status).inc()
+            return receipts if isinstance(body, list) else receipts[0]
+
+        @change("/forget")
+        async def forget(body: Forget) -> Forgotten:
+            """Erase every row with one of these ids from the journal's files."""
+            deleted = await journal.change(lambda store: store.forget(map(str, body.ids)))
+            app.metrics.journal_removed.labels("forgotten").inc(deleted)
+            return Forgotten(deleted=deleted)
 
     @get("/status")
     async def status() -> RasaStatus:
@@ -72,10 +96,13 @@ def add_routes(app: Service) -> None:
         """Return the metrics in Prometheus's text format."""
         return PlainTextResponse(generate_latest(app.metrics.registry), media_type="text/plain; version=0.0.4")
 
-    @public("/health")
+    @public("/health", response_model_exclude_none=True)
     async def health() -> Health:
         """Report the server's health. The HTTP status is 200 even when it is degraded."""
-        return Health(status="degraded" if app.reloader.degraded else "ok", model=app.reloader.model.id)
+        found = Health(status="degraded" if app.reloader.degraded else "ok", model=app.reloader.model.id)
+        if app.journal:
+            found.journal = "failing" if app.journal.failing else "ok"
+        return found
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
