@@ -10,7 +10,6 @@ from morrow.adaptation.points import latest
 from morrow.data.corpus import codes
 from morrow.model.predictor import Predictor
 from morrow.tasks import SingleLabel, Spans
-from morrow.tasks.crf import CrfParameters
 
 
 def carried_over(case: Case, repaired: Predictor) -> Predictor:
@@ -31,22 +30,15 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
         scores = [head.vector_logits(words) for head in (old.word_head, new.word_head)]
         from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores)
         if np.nan_to_num(new.spans.crf.transitions, neginf=0).any():  # the repair kept the old model's transitions
-            spans = _with_transitions(spans, old.spans)
+            spans = old.spans.with_slots(spans.slots)
         new = replace(new, word_head=new.word_head.mixed(from_new).plus(old.word_head.mixed(from_old)), spans=spans)
     return replace(repaired, network=new, task=SingleLabel(labels), adjustment=adjustment)
 
 
 def with_old_transitions(old: Predictor, repaired: Predictor) -> Predictor:
     """Return the repaired model with the CRF scores that the old one learned, for the tags that both have."""
-    spans = _with_transitions(repaired.network.spans, old.network.spans)
+    spans = old.network.spans.with_slots(repaired.slots)
     return replace(repaired, network=replace(repaired.network, spans=spans))
-
-
-def _with_transitions(spans: Spans, source: Spans) -> Spans:
-    indices = codes(spans.tags, source.tags)  # -1, for a new tag, picks the zero that is padded on
-    start, transitions, end = (np.pad(each, (0, 1)) for each in source.crf)
-    learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
-    return Spans(spans.slots, CrfParameters(*map(np.add, Spans(spans.slots).crf, learned, strict=True)))
 
 
 def _merge_matrices(

@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
+from morrow.backtesting.after_break import after_break, forward_predictions
 from morrow.backtesting.candidates import (
     BRANCHES,
     SHARING,
@@ -20,10 +21,11 @@ from morrow.backtesting.candidates import (
 from morrow.backtesting.runner import Job, Runner
 from morrow.backtesting.saved_scores import SavedScores
 from morrow.backtesting.selection import ValidationResults
-from morrow.backtesting.strategy_selection import Choice, choose_strategy
+from morrow.backtesting.strategy_selection import Choice, choose_after_break, choose_strategy
 from morrow.backtesting.timeline import Fold, Timeline
 from morrow.backtesting.workload import Workload, by_fold
 from morrow.checksums import digest
+from morrow.drift_detection.breaks import Break, latest_break
 from morrow.errors import count
 from morrow.executor import executor
 from morrow.features.precomputed import Features
@@ -37,8 +39,9 @@ from morrow.model.scores import Predictions
 from morrow.progress import bar, note
 from morrow.settings import Settings
 from morrow.settings.groups import FinetuneSettings, FoldSettings
-from morrow.strategies import AUTO, POOLED, STRATEGIES
+from morrow.strategies import AUTO, BLEND, POOLED, STRATEGIES
 
+SEARCHED_FOR_BREAKS = (POOLED, "label-forecast", BLEND)  # the strategies whose predictions may show a break
 THRESHOLD_FOLDS, THRESHOLD_ROWS = 3, 500  # slow fits are added for a precision target until either is reached
 
 
@@ -46,6 +49,7 @@ class Backtester:
     def __init__(self, timeline: Timeline, learner: Learner, settings: Settings) -> None:
         self.timeline, self.learner, self.settings = timeline, learner, settings
         self.shared_seconds = 0.0  # the work that serves every strategy
+        self.break_seconds = 0.0  # auto's work after a break in the labels
         self.earlier_folds, self.choose = cache(timeline.earlier_folds), cache(self._choose)
         self.comparison, self._calibration = cache(self._comparison), cache(self._calibrate)
         self._executor, self._workload = executor(settings.ray), Workload(timeline, learner)
@@ -88,8 +92,8 @@ class Backtester:
             self._announce(strategies, targets, scored, jobs)
         self.run("Backtesting", jobs)
         if scored and AUTO in strategies:  # auto can choose only now, and its choice may not have been fitted yet
-            chosen = {target: self.choose(AUTO, target).strategy for target in {*targets, *later}}
-            jobs = [Job(name, Fold(target), later=tuple(later.get(target, ()))) for target, name in chosen.items()]
+            chosen = {target: self.choose(AUTO, target) for target in {*targets, *later}}
+            jobs = [Job(own.strategy, own.fold, later=tuple(later.get(target, ()))) for target, own in chosen.items()]
             self.run("Scoring auto's choices", jobs)
 
     def run(self, title: str, jobs: Iterable[Job]) -> None:
@@ -98,49 +102,66 @@ class Backtester:
     def predictions(self, strategy: str, fold: Fold, later: int | None = None) -> Predictions:
         """Return the predictions for the fold's rows, or for the later period that has the index `later` in its job."""
         scores = self.runner.results[strategy, fold].scores[0 if later is None else 1 + later]
-        return scores.weighted(self._calibration(strategy, fold.period).weights).predictions
+        return scores.weighted(
+            self._calibration(strategy, fold if fold.past else Fold(fold.period)).weights
+        ).predictions
 
-    def fit(self, strategy: str, target: int) -> tuple[Fitted, np.ndarray]:
+    def fit(self, strategy: str, target: Fold) -> tuple[Fitted, np.ndarray]:
         """Return the strategy's model for the target, and its calibration weights."""
         weights = self._calibration(strategy, target).weights
-        (job,), situation = self._workload.priced([Job(strategy, Fold(target))]), self.timeline.situation(target)
+        (job,), situation = self._workload.priced([Job(strategy, target)]), self.timeline.situation(target)
         with bar(f"Training {strategy}", job.work * self.is_slow) as advance:
             models = self.learner.fit(situation, [STRATEGIES[strategy]], self.workspace._replace(advance=advance))
             return next(with_novelty(models, situation.past)), weights
 
-    def validation(self, strategy: str, target: int, folds: Sequence[int] | None = None) -> ValidationResults | None:
+    def validation(self, strategy: str, target: Fold, folds: Sequence[Fold] | None = None) -> ValidationResults | None:
         """Score the strategy on earlier folds, each with weights from the others, so that a stack cannot overfit."""
         calibration, tried = self._calibration(strategy, target), self._tried_folds(strategy, target)
         weights = dict(zip(tried, calibration.leave_one_out, strict=False))
         scored = []
         for fold in tried if folds is None else folds:
-            scores = self._scores(strategy, Fold(fold)).weighted(weights.get(fold, calibration.weights))
-            scored.append((self.timeline.rows(fold), scores))
+            scores = self._scores(strategy, fold).weighted(weights.get(fold, calibration.weights))
+            scored.append((self.timeline.scored_rows(fold), scores))
         return ValidationResults(scored) if scored else None
 
-    def forward_test(self, strategy: str, target: int, required: bool = False) -> ValidationResults | None:
+    def forward_test(self, strategy: str, target: Fold, required: bool = False) -> ValidationResults | None:
         """Return how models like the target's scored on later rows, which a forecast or a threshold must rest on.
 
         The test uses similar earlier folds, or else a split by time. Slow fits are added only if it is `required`.
         """
-        timeline = self.timeline
-        folds = [fold for fold in self._tried_folds(strategy, target) if timeline.resembles(fold, target)]
+        if target.earlier is not None:
+            return self.validation(strategy, target)
+        timeline, period = self.timeline, target.period
+        folds = [fold for fold in self._tried_folds(strategy, target) if timeline.resembles(fold.period, period)]
         if self.is_slow and not required:
             return self.validation(strategy, target, folds)
-        for fold in reversed(self.earlier_folds(target)):
-            newer = [timeline.corpus.period_sizes[each] for each in folds if each > fold]
-            if len(newer) < THRESHOLD_FOLDS and sum(newer) < THRESHOLD_ROWS and timeline.resembles(fold, target):
-                folds = sorted({*folds, fold})
-        split = None if folds else timeline.split_by_time(target)
-        needed = [split] if split else map(Fold, folds)
-        jobs = self._missing(Job(strategy, fold) for fold in needed)
+        for earlier in reversed(self.earlier_folds(period)):
+            newer = [timeline.corpus.period_sizes[each.period] for each in folds if each.period > earlier]
+            if len(newer) < THRESHOLD_FOLDS and sum(newer) < THRESHOLD_ROWS and timeline.resembles(earlier, period):
+                folds = sorted({*folds, Fold(earlier)}, key=lambda fold: fold.period)
+        split = None if folds else timeline.split_by_time(period)
+        jobs = self._missing(Job(strategy, fold) for fold in ([split] if split else folds))
         if self.is_slow and jobs:
             note(f"Testing the threshold forward in time takes {self._workload.estimate(jobs)}.")
         self.run("Testing forward in time", jobs)
         if not split:
             return self.validation(strategy, target, folds)
         scores = self._scores(strategy, split).weighted(self._calibration(strategy, target).weights)
-        return ValidationResults([(timeline.corpus.take(timeline.sides(split)[1]), scores)])
+        return ValidationResults([(timeline.scored_rows(split), scores)])
+
+    def find_break(self, target: int) -> Break | None:
+        """Look for a break in the labels, in the predictions that earlier folds made for the target's past."""
+        timeline, names = self.timeline, [name for name in SEARCHED_FOR_BREAKS if name in self.comparison(target)[0]]
+        folds = self._tried_folds(POOLED, Fold(target))
+        if not (folds and timeline.corpus.calendar.dated and timeline.past(target).label_names):
+            return None
+        if tail := timeline.unscored_tail(target, folds[-1].period):
+            self.run("Scoring the newest rows", [Job(name, tail, spans=False) for name in names])
+        results = (
+            self.validation(name, Fold(target), [*self._tried_folds(name, Fold(target)), *filter(None, [tail])])
+            for name in names
+        )
+        return latest_break([forward_predictions(each) for each in results if each], self.settings.min_rows)
 
     def seconds(self, strategies: Sequence[str]) -> float:
         """Return the training time so far that these strategies would have needed on their own."""
@@ -210,19 +231,37 @@ class Backtester:
     def _choose(self, strategy: str, target: int) -> Choice:
         """Resolve `auto` from earlier folds. Any other name stands for itself."""
         if strategy != AUTO:
-            return Choice(strategy, f"Trained {strategy}, as asked.")
-        results = {name: found for name in self.comparison(target)[0] if (found := self.validation(name, target))}
-        return choose_strategy(results, self.timeline, target)
+            return Choice(strategy, Fold(target), f"Trained {strategy}, as asked.")
+        if (found := self.find_break(target)) and (choice := self._choose_after(found, target)):
+            return choice
+        return choose_strategy(self._validated(self.comparison(target)[0], Fold(target)), self.timeline, target)
 
-    def _tried_folds(self, strategy: str, target: int) -> list[int]:
-        return [fold for fold in self.comparison(target)[1] if (strategy, Fold(fold)) in self.runner.results]
+    def _choose_after(self, found: Break, target: int) -> Choice | None:
+        started, choice = time.perf_counter(), None
+        if after := after_break(found, self.timeline, target, self.features, self.settings, self.is_slow):
+            names = [name for name in (POOLED, BLEND) if name in self.comparison(target)[0]]
+            jobs = self._missing(Job(name, fold) for name in names for fold in after.fold.earlier or ())
+            if self.is_slow:
+                estimate = self._workload.estimate([*jobs, Job(POOLED, after.fold)])
+                note(f"The labels changed on {after.facts['date']}, so fine-tuning starts again and takes {estimate}.")
+            self.run("Validating on the newest rows", jobs)
+            choice = choose_after_break(self._validated(names, after.fold), after, self.timeline.metric)
+        self.break_seconds += time.perf_counter() - started
+        return choice
+
+    def _validated(self, names: Sequence[str], target: Fold) -> dict[str, ValidationResults]:
+        return {name: found for name in names if (found := self.validation(name, target))}
+
+    def _tried_folds(self, strategy: str, target: Fold) -> list[Fold]:
+        folds = map(Fold, self.comparison(target.period)[1]) if target.earlier is None else target.earlier
+        return [fold for fold in folds if (strategy, fold) in self.runner.results]
 
     def _scores(self, strategy: str, fold: Fold) -> BaseScores:
         return self.runner.results[strategy, fold].scores[0]
 
-    def _calibrate(self, strategy: str, target: int) -> Calibration:
+    def _calibrate(self, strategy: str, target: Fold) -> Calibration:
         folds = self._tried_folds(strategy, target)
-        held_out = [self._scores(strategy, Fold(fold)).held_out(self.timeline.rows(fold)) for fold in folds]
+        held_out = [self._scores(strategy, fold).held_out(self.timeline.scored_rows(fold)) for fold in folds]
         return self.learner.calibrate(self.timeline.situation(target), STRATEGIES[strategy], held_out)
 
 

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.selection import ValidationResults
+from morrow.backtesting.strategy_selection import Choice
+from morrow.backtesting.timeline import Fold
 from morrow.metrics.intervals import sampling_variance
 from morrow.metrics.scores import METRICS
 
@@ -13,6 +16,16 @@ LEVEL = 0.9  # the coverage of the forecast's interval
 DECAY = 0.6  # a fold's weight is multiplied by this for each later fold
 PRIOR_DEVIATION = 0.03  # the prior standard deviation of the score between periods, as a multiple of one row's
 PRIOR_FOLDS = 3  # that prior counts as this many folds
+
+
+def forecast(backtester: Backtester, choice: Choice, results: ValidationResults) -> dict[str, Any] | None:
+    """Forecast the chosen model's score from its forward test. A break does not count as variation between periods."""
+    earlier = backtester.validation(choice.strategy, Fold(choice.fold.period))
+    if earlier and choice.label_break:
+        began = np.datetime64(choice.label_break["date"])
+        calm = [(rows, scores) for rows, scores in earlier.folds if rows.times.max() < began]
+        earlier = ValidationResults(calm) if calm else None
+    return expected_score(results, backtester.timeline.metric, earlier)
 
 
 def expected_score(

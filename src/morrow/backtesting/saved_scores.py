@@ -22,7 +22,7 @@ class SavedScores:
     def __init__(self, timeline: Timeline, key: str) -> None:
         """`key` is a hash of the learner and its settings."""
         self._timeline, self._key = timeline, key
-        self._past_key = cache(lambda fold: rows_key(timeline.corpus.take(timeline.sides(fold)[0])))
+        self._past_key = cache(lambda fold: rows_key(timeline.training_rows(fold)))
 
     def load(self, job: Job) -> Result | None:
         files = self._files(job)

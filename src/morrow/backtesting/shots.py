@@ -64,11 +64,11 @@ class Shots:
     def case_of(self, fold: int) -> tuple[Case, Corpus]:
         """Return the fold's model with the half to label from, whose labels are not yet hidden, and the other half."""
         backtester, settings = self._backtester, self._backtester.settings
-        past, fold_rows = self._timeline.past(fold), self._timeline.rows(fold)
-        strategy, learner = backtester.choose(self._featured, fold).strategy, backtester.learner
-        (fitted, weights), (pool, rows) = backtester.fit(strategy, fold), halves(fold_rows, settings.seed)
+        choice, learner = backtester.choose(self._featured, fold), backtester.learner
+        past, fold_rows = self._timeline.situation(choice.fold).past, self._timeline.rows(fold)
+        (fitted, weights), (pool, rows) = backtester.fit(choice.strategy, choice.fold), halves(fold_rows, settings.seed)
         model = fitted.predictor(weights)
-        old, recipe = model.as_frozen(), Recipe.of(strategy, weights.tolist())
+        old, recipe = model.as_frozen(), Recipe.of(choice.strategy, weights.tolist())
         if not learner.tunes_encoder:
             return Case(old, recipe, lambda: backtester.features, past, pool, fold, settings), rows
         features = cache(lambda: Features(old.network.encoder, [past, fold_rows]))

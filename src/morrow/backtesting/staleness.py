@@ -42,9 +42,8 @@ class Staleness:
             return pd.DataFrame(), None
         timeline, cells = self._timeline, {}
         for target, later in self.later.items():
-            chosen = self._backtester.choose(self._featured, target).strategy
             for period in [target] * (target in self._folds) + later:
-                cells[target, period] = self._on_sample(self._featured, chosen, target, period)
+                cells[target, period] = self._on_sample(self._featured, target, period)
         controls = self._controls() if self._full else {}
         against = {name: self._against_pooled(table) for name, table in controls.items()}
         curve = self._curve(cells, against.get(HALF))
@@ -69,10 +68,11 @@ class Staleness:
         }
         return pd.concat([*cells.values(), *controls.values()], ignore_index=True), summary
 
-    def _on_sample(self, name: str, strategy: str, target: int, period: int) -> pd.DataFrame:
+    def _on_sample(self, name: str, target: int, period: int) -> pd.DataFrame:
         """Tabulate the predictions of the model for `target` on the sample of that period or a later one."""
         timeline, later = self._timeline, None if period == target else self.later[target].index(period)
-        predictions = self._backtester.predictions(strategy, Fold(target), later)
+        choice = self._backtester.choose(name, target)
+        predictions, strategy = self._backtester.predictions(choice.strategy, choice.fold, later), choice.strategy
         predictions = predictions.take(timeline.sampled(period)) if later is None else predictions
         return tabulate(timeline, timeline.sample(period), predictions, name, timeline.through(target), chosen=strategy)
 
@@ -101,7 +101,7 @@ class Staleness:
         return {name: pd.concat(table for fold in own for table in tables(name, fold)) for name, own in folds.items()}
 
     def _against_pooled(self, control: pd.DataFrame) -> dict[str, Any]:
-        pooled = pd.concat(self._on_sample(POOLED, POOLED, fold, fold) for fold in self._folds)
+        pooled = pd.concat(self._on_sample(POOLED, fold, fold) for fold in self._folds)
         return self._change(pooled.sort_values("row"), control.sort_values("row"))
 
     def _change(self, before: pd.DataFrame, after: pd.DataFrame) -> dict[str, Any]:

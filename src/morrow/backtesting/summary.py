@@ -7,9 +7,9 @@ import pandas as pd
 from morrow.backtesting.timeline import SIMILAR_SIZE, Timeline
 from morrow.errors import count
 from morrow.metrics.by_label import by_label, by_slot
-from morrow.metrics.intervals import LEVEL, Change, paired_changes
+from morrow.metrics.intervals import LEVEL, Change, paired_change, paired_changes
 from morrow.metrics.scores import METRICS, Outcomes, scores
-from morrow.strategies import AUTO, POOLED
+from morrow.strategies import AUTO, ONLINE, POOLED
 from morrow.tasks import metric_names
 
 DOMINANT = 0.5  # the verdict names a period that holds more than this share of the scored rows
@@ -50,7 +50,29 @@ def summarise(predictions: pd.DataFrame, timeline: Timeline, folds: list[int]) -
         "labels": by_label(outcomes[featured]),
         "slots": by_slot(outcomes[featured]),
     }
-    return {"verdict": _verdict(summary, changes) + _undated_caveat(timeline), **summary}
+    summary["online"] = None
+    if changes.pop(ONLINE, None):  # it sees labels of the scored periods, so it is no rival to the strategies
+        change = paired_change(metric, outcomes[featured], outcomes[ONLINE], periods, timeline.settings.seed)
+        summary["online"] = {"against": featured, "change": change._asdict(), "verdict": change.verdict(metric)}
+    return {
+        "verdict": _verdict(summary, changes) + _online_verdict(summary, timeline) + _undated_caveat(timeline),
+        **summary,
+    }
+
+
+def _online_verdict(summary: dict[str, Any], timeline: Timeline) -> str:
+    """Say what quicker labels are worth, beside retraining once a period."""
+    found, name = summary["online"], summary["metric"]
+    score = {line["strategy"]: line["scores"][name] for line in summary["strategies"]}.get(ONLINE)
+    if score is None:
+        return ""
+    value, *ends = (100 * METRICS[name].gain(found["change"][part]) for part in ("value", "low", "high"))
+    worth = {"better": "better than", "worse": "worse than", "noise": "within noise of"}[found["verdict"]]
+    return (
+        f" Learning from each label as it arrives gave {score:.1%}, which is {worth} retraining {found['against']} "
+        f"once a {summary['unit']}: a gain of {value:.1f} points "
+        f"({LEVEL:.0%} interval {min(ends):.1f} to {max(ends):.1f})."
+    )
 
 
 def _undated_caveat(timeline: Timeline) -> str:

@@ -26,6 +26,8 @@ class Fold:
     period: int
     name: str = ""
     sides: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)  # corpus indices
+    past: Corpus | None = field(default=None, compare=False, repr=False)  # the training rows, if they were relabelled
+    earlier: tuple[Fold, ...] | None = field(default=None, compare=False, repr=False)  # in place of the earlier folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,7 @@ class Timeline:
 
     def situation(self, target: int | Fold) -> Situation:
         fold = target if isinstance(target, Fold) else Fold(target)
-        past, period = self.corpus.take(self.sides(fold)[0]), fold.period
+        past, period = self.training_rows(fold), fold.period
 
         def earlier() -> list[Situation]:
             return [*map(self.situation, self.earlier_folds(period))]
@@ -86,6 +88,12 @@ class Timeline:
         """Return the indices of the rows to learn from and of the rows to score."""
         return fold.sides or (self.past_indices(fold.period), self.indices(fold.period))
 
+    def training_rows(self, fold: Fold) -> Corpus:
+        return fold.past or self.corpus.take(self.sides(fold)[0])
+
+    def scored_rows(self, fold: Fold) -> Corpus:
+        return self.corpus.take(self.sides(fold)[1])
+
     def sampled(self, period: int) -> np.ndarray:
         """Return the indices, within a period's rows, of the sample that stale models are scored on."""
         size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(self.corpus.label_names), 1))
@@ -96,7 +104,7 @@ class Timeline:
 
     def to_score(self, fold: Fold, later: Sequence[int]) -> list[Corpus]:
         """Return the fold's rows and then the sample of each later period, all with their labels hidden."""
-        parts = [self.corpus.take(self.sides(fold)[1]), *map(self.sample, later)]
+        parts = [self.scored_rows(fold), *map(self.sample, later)]
         return [rows.with_labels_on(np.zeros(len(rows), bool)) for rows in parts]
 
     def earlier_folds(self, target: int) -> list[int]:
@@ -123,6 +131,14 @@ class Timeline:
         steady = np.unique(times[newest], return_counts=True)[1].max(initial=0) <= MAX_AT_ONCE * newest.sum()
         fold = Fold(target, "newest", (indices[~newest], indices[newest]))
         return fold if enough and steady and older.can_be_learned else None
+
+    def unscored_tail(self, target: int, last_fold: int) -> Fold | None:
+        """Return a fold of a past's rows after its last fold, such as a period that has just begun, if they suffice."""
+        indices = self._dated_indices(target)
+        is_later = self.corpus.periods[indices] > last_fold
+        if is_later.sum() < self.settings.min_rows:
+            return None
+        return Fold(last_fold + 1, f"tail-{target}", (indices[~is_later], indices[is_later]))
 
     def folds(self) -> list[int]:
         """Return the periods that a backtest scores."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from morrow.features.ngrams import count_ngrams, tf_idf
 
@@ -36,12 +37,16 @@ class LabelHead:
         indices = np.searchsorted(self.grams, distinct).clip(max=len(self.grams) - 1)
         return np.where(self.grams[indices] == distinct, indices, -1)[inverse]
 
+    def ngram_inputs(self, texts: Sequence[str]) -> sparse.csr_array:
+        """Return the TF-IDF rows [texts, vocabulary]."""
+        if not len(self.grams):
+            return sparse.csr_array((len(texts), 0), dtype=np.float32)
+        starts, grams, counts = count_ngrams(texts)
+        return tf_idf(starts, self.columns(grams), counts, self.grams, self.idf)
+
     def ngram_logits(self, texts: Sequence[str]) -> np.ndarray | float:
         """Return the n-grams' contribution to the logits, which needs no encoder."""
-        if not len(self.grams):
-            return 0.0
-        starts, grams, counts = count_ngrams(texts)
-        return tf_idf(starts, self.columns(grams), counts, self.grams, self.idf) @ self.gram_weights
+        return self.ngram_inputs(texts) @ self.gram_weights if len(self.grams) else 0.0
 
     def vector_logits(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.vector_centre) @ self.vector_weights + self.bias

@@ -46,6 +46,7 @@ class Manifest(TypedDict, total=False):
     target: str | None
     libraries: dict[str, str]
     backtest: dict[str, Any]  # why the strategy was chosen
+    label_break: dict[str, Any] | None  # the break in the labels that training allowed for
     adaptation: dict[str, Any]  # the latest repair, if any
     expected: dict[str, Any] | None  # the score forecast
     record: list[dict[str, Any]]  # the error rate that confidence implied on earlier folds, and the real one

@@ -46,7 +46,7 @@ class NoveltyDetector:
     def unknown_share(self, text: str) -> float:
         """Return the share of one text's n-grams that were not common among the training texts."""
         ((hashes, _),) = byte_grams([simplified(text)])
-        return 1 - float(_is_in(hashes, self.grams).mean())
+        return 1 - float(is_in(hashes, self.grams).mean())
 
     def _factor(self, text: str, value: float) -> float:
         if value <= self.onset or fingerprint(text) in self._learned_set:
@@ -70,12 +70,12 @@ def novelty(chunks: Iterable[ByteGrams], known: np.ndarray) -> list[float]:
     values = []
     for hashes, texts in chunks:
         # These are Python numbers, since further NumPy calls would slow down a request for one text.
-        counts = zip(np.bincount(texts, _is_in(hashes, known)).tolist(), np.bincount(texts).tolist(), strict=True)
+        counts = zip(np.bincount(texts, is_in(hashes, known)).tolist(), np.bincount(texts).tolist(), strict=True)
         values += [-math.log(max((found + SMOOTHING) / (size + 2 * SMOOTHING), MIN_SHARE)) for found, size in counts]
     return values
 
 
-def _is_in(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+def is_in(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     """Do what `np.isin` does by binary search, so that one request does not pay for the size of `ordered`."""
     if not len(ordered):
         return np.zeros(len(values), bool)

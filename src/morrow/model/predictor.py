@@ -1,13 +1,13 @@
 """The part of a model that computes: a network, its labels, a logit adjustment and a novelty detector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from morrow.data.adjustment import LogitAdjustment
-from morrow.data.corpus import Corpus, objects
+from morrow.data.corpus import Corpus, normalised, objects
 from morrow.data.periods import Calendar
 from morrow.features.encoder import Encoder, Encoding
 from morrow.features.onnx_session import has_gpu
@@ -33,6 +33,7 @@ class Predictor:
     target: int  # the period that the model was trained for
     margin: float | None = None  # an int8 prediction with a smaller margin is run again in fp32; None never uses int8
     novelty: NoveltyDetector | None = None  # None treats every text as familiar
+    text_offsets: Mapping[str, np.ndarray] | None = None  # added to the logits of these normalised texts; never saved
 
     @classmethod
     def of(cls, network: Network, labels: list[str], calendar: Calendar, target: int) -> Predictor:
@@ -86,6 +87,9 @@ class Predictor:
         """Turn the encoder's output into scores. Every other method here ends in this one."""
         logits, emissions = self.network.run(texts, encoding)
         logits = logits + self.adjustment.at(periods, self.target, self.calendar)
+        if self.text_offsets:
+            for row, text in zip(logits, texts, strict=True):
+                row += self.text_offsets.get(normalised(text), 0)
         spans, log_odds = self.network.spans.decode(texts, encoding.offsets, emissions)
         return Scores(self.task, logits, spans, log_odds, self._familiarity(texts, spans))
 

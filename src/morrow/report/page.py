@@ -13,13 +13,14 @@ from markupsafe import Markup
 from morrow.metrics.intervals import LEVEL
 from morrow.metrics.scores import METRICS
 from morrow.report import charts, words
-from morrow.strategies import POOLED
+from morrow.strategies import ONLINE, POOLED
 
 MAX_PERIODS, MAX_COLUMNS, MAX_LABELS, MAX_SHARE_PLOTS = 24, 12, 100, 16
 
 
 def render_backtest(summary: dict[str, Any], mistakes: list[dict[str, Any]]) -> str:
     periods, drawn = summary["periods"][-MAX_PERIODS:], list(dict.fromkeys([POOLED, summary["featured"]]))
+    drawn += [ONLINE] * bool(summary["online"])
     lower_is_better = METRICS[summary["metric"]].lower_is_better
     return _render(
         "report.html",

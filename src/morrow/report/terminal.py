@@ -14,6 +14,7 @@ from morrow.metrics.intervals import LEVEL
 from morrow.progress import printable
 from morrow.report import words
 from morrow.report.words import AGAINST_POOLED, STATUS, change, percent, title
+from morrow.strategies import ONLINE
 
 MAX_LINES = 24
 CHANGE = f"change ({LEVEL:.0%} interval)"
@@ -44,15 +45,23 @@ def show_check(result: dict[str, Any]) -> None:
 
 def show_backtest(summary: dict[str, Any]) -> None:
     strategies, featured = summary["strategies"], summary["featured"]
-    metrics = list(strategies[0]["scores"])
+    metrics, online = list(strategies[0]["scores"]), [ONLINE] * bool(summary["online"])
     _table(
-        [summary["unit"], "rows", *map(title, metrics), "strategy", "new labels"],
+        [
+            summary["unit"],
+            "rows",
+            *map(title, metrics),
+            *(f"{title(metrics[0])} {name}" for name in online),
+            "strategy",
+            "new labels",
+        ],
         (
             [
                 line["period"],
                 f"{line['rows']:,}",
                 *map(percent, line["scores"][featured].values()),
-                f"auto: {line['auto_chose']}" if line["auto_chose"] else featured,
+                *(percent(line["scores"][name][metrics[0]]) for name in online),
+                f"auto: {words.choice(line)}" if line["auto_chose"] else featured,
                 len(line["new_labels"] + line["new_slots"]) or "",
             ]
             for line in summary["periods"]

@@ -32,6 +32,11 @@ def title(metric: str) -> str:
     return METRICS[metric].title
 
 
+def choice(period: Mapping[str, Any]) -> str:
+    """Name what `auto` chose for one period of a backtest."""
+    return period["auto_chose"] + (f", after the break of {date}" if (date := period["after_break"]) else "")
+
+
 def random_split(found: Mapping[str, Any], metric: str) -> str:
     how = {"better": "is optimistic by", "worse": "is pessimistic by", "noise": "is within noise, differing by"}
     return (

@@ -1,11 +1,14 @@
 """The groups of settings that the parts of Morrow take. Each setting is declared once, with its help and range."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from morrow.errors import InputError, quote
 from morrow.settings.base import SettingsGroup, setting
 
 DEFAULT_ENCODER = "ibm-granite/granite-embedding-107m-multilingual"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class DataSettings(SettingsGroup):
@@ -52,6 +55,9 @@ class BacktestSettings(FoldSettings):
     strategies: tuple[str, ...] = setting(
         (), "Strategies to compare with pooled (plain training), such as decay,auto.", "A,B"
     )
+    label_delay: str | None = setting(
+        None, "Also score online learning, with each label this late, such as 30m, 4h or 7d.", "TIME"
+    )
     staleness: Literal["auto", "full", "off"] = setting("auto", "How fully to measure the cost of a model's age.")
     budget: float | None = setting(
         None,
@@ -61,6 +67,14 @@ class BacktestSettings(FoldSettings):
         high=1e6,
     )
     ray: str | None = setting(None, "Spread the work over this Ray cluster.", "ADDRESS")
+
+    @property
+    def delay_seconds(self) -> int | None:
+        if self.label_delay is None:
+            return None
+        if not (match := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) *([smhdw])|0", self.label_delay.strip().lower())):
+            raise InputError(f"--label-delay cannot be {quote(self.label_delay)}. Give a time such as 30m, 4h or 7d.")
+        return round(float(match[1]) * _SECONDS[match[2]]) if match[1] else 0
 
 
 class EncoderSettings(SettingsGroup):

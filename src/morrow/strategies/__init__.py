@@ -34,3 +34,4 @@ STRATEGIES: dict[str, Strategy] = {kind.name: kind() for kind in _LISTED}
 POOLED = Pooled.name
 BLEND = Blend.name
 AUTO = "auto"
+ONLINE = "online"  # in a backtest, the model that learns from each label as it arrives

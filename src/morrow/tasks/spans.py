@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from morrow.data.corpus import Span
+from morrow.data.corpus import Span, codes
 from morrow.features.encoder import Offsets
 from morrow.tasks.crf import CrfParameters, batches_by_length, find_spans, legal_transitions
 from morrow.tasks.gazetteer import Gazetteer
@@ -32,6 +32,15 @@ class Spans:
         task = copy.copy(self)
         task.gazetteer, task.unknown_share = gazetteer, unknown_share
         return task
+
+    def with_slots(self, slots: Sequence[str]) -> Spans:
+        """Return the task for other slots, with the CRF's scores for the tags that both have, and the same list."""
+        plain = Spans(slots)
+        indices = codes(plain.tags, self.tags)  # -1, for a new tag, picks the zero that is padded on
+        start, transitions, end = (np.pad(each, (0, 1)) for each in self.crf)
+        learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
+        task = Spans(slots, CrfParameters(*map(np.add, plain.crf, learned, strict=True)))
+        return task.with_gazetteer(self.gazetteer, self.unknown_share)
 
     def targets(self, offsets: Offsets, spans: Sequence[Span]) -> list[int]:
         """Return each word's tag. A word that a span covers only in part is tagged as a whole."""

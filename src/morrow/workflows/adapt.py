@@ -13,6 +13,7 @@ from morrow.backtesting.forecast import track_record
 from morrow.backtesting.labelling import Quota
 from morrow.backtesting.method_selection import Decision, MethodSelection
 from morrow.backtesting.recalibration import recalibrate, repaired_threshold
+from morrow.backtesting.relabelling import relabelled, with_fewer_before
 from morrow.backtesting.threshold import answered
 from morrow.backtesting.tuned_selection import decide
 from morrow.data.corpus import Corpus
@@ -28,6 +29,7 @@ from morrow.model.learned import LearnedRows, fingerprints
 from morrow.model.manifest import Manifest, provenance
 from morrow.model.model import Model
 from morrow.model.predictor import Predictor
+from morrow.model.scores import Scores
 from morrow.progress import note, notes
 from morrow.settings import THRESHOLD_SETTINGS, Settings
 from morrow.tasks import chosen_metric
@@ -64,8 +66,9 @@ def adapt(
     if named and labelled and not named.learns_labels:
         note(f"{named.name} learns nothing from labels, so the labels of {count(labelled, 'row')} were not used.")
 
-    case = _case(model, history, new, target, settings)
-    decision = _decide(case, history, model, settings)
+    current = _up_to_date(history, model)
+    case = _case(model, current, new, target, settings)
+    decision = _decide(case, current, model, settings)
     predictor, confidence = _repaired(case, model, decision, settings)
     # A labelled row without a time of its own was only assumed to be from the new rows' period.
     assumed = np.isnat(case.labelled.times) | (not history.calendar.dated)
@@ -100,6 +103,18 @@ def _check_history(model: Model, history: Corpus, new: Corpus, left_out: int, se
         )
     elif rows < had:
         note(f"The model learned from {had:,} rows, and the repair has only {rows:,}.")
+
+
+def _up_to_date(history: Corpus, model: Model) -> Corpus:
+    """Relabel the rows from before a break as training did, or else a refit would bring the old labels back."""
+    if not (found := model.manifest.get("label_break")):
+        return history
+    time, frozen = np.datetime64(found["time"].removesuffix("Z")), model.predictor.as_frozen()
+
+    def scores(rows: Corpus) -> Scores:
+        return frozen.scores(rows, Features(frozen.network.encoder, [rows]), spans=False)
+
+    return relabelled(with_fewer_before(history, time, found["ratio"]), time, found["successors"], scores)
 
 
 def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Settings) -> Case:

@@ -3,20 +3,22 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from morrow.backtesting.after_break import break_facts, describe_break
 from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.candidates import require
 from morrow.backtesting.details import details
-from morrow.backtesting.forecast import expected_score
+from morrow.backtesting.forecast import forecast
+from morrow.backtesting.online import Online
 from morrow.backtesting.staleness import Staleness
 from morrow.backtesting.summary import summarise
 from morrow.backtesting.table import tabulate
-from morrow.backtesting.timeline import Fold
 from morrow.errors import InputError
 from morrow.progress import notes
 from morrow.settings import Settings
-from morrow.strategies import AUTO, POOLED
+from morrow.strategies import AUTO, ONLINE, POOLED
 from morrow.workflows.setup import open_backtester
 
 FORMAT = "morrow-backtest"
@@ -34,14 +36,19 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
         raise InputError("--dev rows could be from a period that a backtest scores. Use --dev with train alone.")
     if settings.methods and not settings.shots:
         raise InputError("--methods needs a few labels per period to repair from. Give --shots too, such as 10.")
-    backtester = open_backtester(data, settings)
+    if ONLINE in settings.strategies and settings.label_delay is None:
+        raise InputError("The strategy online needs to know how late the labels are. Give --label-delay, such as 1d.")
+    delay, backtester = settings.delay_seconds, open_backtester(data, settings)
     timeline, corpus = backtester.timeline, backtester.timeline.corpus
     folds = timeline.folds()
     compared = [name for fold in folds for name in backtester.comparison(fold)[0]]
-    names = list(dict.fromkeys([POOLED, *(settings.strategies or [*backtester.default_strategies(folds), AUTO])]))
+    named = [name for name in settings.strategies if name != ONLINE] or [AUTO] * bool(settings.strategies)
+    names = list(dict.fromkeys([POOLED, *(named or [*backtester.default_strategies(folds), AUTO])]))
     for name in names:
         require(name, corpus, backtester.learner)
     featured = AUTO if AUTO in names else POOLED
+    online = None if delay is None else Online(backtester, folds, featured, np.timedelta64(delay, "s"))
+    folds = online.folds if online else folds
     staleness, shots = Staleness(backtester, folds, featured), None
     if settings.shots:
         from morrow.backtesting.shots import Shots
@@ -50,6 +57,9 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
     notes(timeline.remarks(folds))
     backtester.prepare(names, folds, scored=True, later=staleness.later)
     tables = [_predict(backtester, name, fold) for name in names for fold in folds]
+    if online:
+        backtester.prepare([featured], online.targets, scored=True)
+        tables.append(online.measure())
     predictions = pd.concat(tables, ignore_index=True)
     stale, ageing = staleness.measure()
     more, mistakes = details(predictions[predictions["strategy"] == featured], timeline)
@@ -68,11 +78,18 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
         "notes": [*corpus.notes_to_save, *timeline.remarks(folds)],
     }
     for line in summary["strategies"]:
-        line["seconds"] = round(backtester.seconds(compared if line["strategy"] == AUTO else [line["strategy"]]), 2)
+        name = featured if line["strategy"] == ONLINE else line["strategy"]
+        seconds = (
+            backtester.seconds(compared) + backtester.break_seconds if name == AUTO else backtester.seconds([name])
+        )
+        line["seconds"] = round(seconds + (online.seconds if online and line["strategy"] == ONLINE else 0), 2)
     for line, fold in zip(summary["periods"], folds, strict=True):
-        chosen = backtester.choose(featured, fold).strategy
-        tested = backtester.forward_test(chosen, fold)
-        line["expected"] = tested and expected_score(tested, timeline.metric, backtester.validation(chosen, fold))
+        choice = backtester.choose(featured, fold)
+        tested = backtester.forward_test(choice.strategy, choice.fold)
+        line["expected"] = tested and forecast(backtester, choice, tested)
+        line["after_break"] = choice.label_break and choice.label_break["date"]
+    summary["label_breaks"] = _breaks(backtester, folds, featured)
+    summary["verdict"] = " ".join([summary["verdict"], *map(describe_break, summary["label_breaks"])])
     if shots:
         adapted, summary["adaptation"] = shots.measure()
         predictions = pd.concat([predictions, adapted], ignore_index=True)
@@ -80,8 +97,24 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
     return BacktestResult(predictions, stale, summary, [] if settings.no_text else mistakes)
 
 
+def _breaks(backtester: Backtester, folds: list[int], featured: str) -> list[dict[str, Any]]:
+    """Return the breaks that `auto` allowed for, and any in the last fold, each as it was first found."""
+    timeline, following = backtester.timeline, folds[-1] + 1 + backtester.settings.gap
+    found = [facts for fold in folds if (facts := backtester.choose(featured, fold).label_break)]
+    if featured == AUTO and (latest := backtester.find_break(following)):
+        found.append(break_facts(latest, timeline.past(following)))
+    breaks: list[dict[str, Any]] = []
+    for facts in found:
+        known = {name for each in breaks for name in each["stopped"] + each["changed"]}
+        own = {key: [name for name in facts[key] if name not in known] for key in ("stopped", "changed")}
+        periods = timeline.corpus.calendar.periods(np.array([each["date"] for each in (*breaks[-1:], facts)], "M8[D]"))
+        if any(own.values()) and not (breaks and (facts["or_earlier"] or periods[1] <= periods[0])):
+            breaks.append({key: facts[key] for key in ("date", "or_earlier", "started")} | own)
+    return breaks
+
+
 def _predict(backtester: Backtester, name: str, period: int) -> pd.DataFrame:
-    timeline, chosen = backtester.timeline, backtester.choose(name, period).strategy
+    timeline, choice = backtester.timeline, backtester.choose(name, period)
     more = {each: getattr(backtester.settings, each) for each in backtester.learner.recorded_settings}
-    predictions = backtester.predictions(chosen, Fold(period))
+    predictions, chosen = backtester.predictions(choice.strategy, choice.fold), choice.strategy
     return tabulate(timeline, timeline.rows(period), predictions, name, timeline.through(period), chosen=chosen, **more)

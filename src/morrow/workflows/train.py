@@ -4,8 +4,9 @@ from typing import Any
 
 from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.candidates import require
-from morrow.backtesting.forecast import expected_score, track_record
+from morrow.backtesting.forecast import forecast, track_record
 from morrow.backtesting.selection import ValidationResults
+from morrow.backtesting.strategy_selection import Choice
 from morrow.backtesting.threshold import answered, threshold_for
 from morrow.backtesting.timeline import Timeline
 from morrow.data.corpus import Corpus
@@ -38,9 +39,9 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
         threshold_for(None, settings.target_precision)  # raises its error now, before the slow training
     backtester.prepare([settings.strategy], [target], scored=False)
     choice = backtester.choose(settings.strategy, target)
-    results = backtester.forward_test(choice.strategy, target, required=bool(settings.target_precision))
+    results = backtester.forward_test(choice.strategy, choice.fold, required=bool(settings.target_precision))
     threshold = threshold_for(results, settings.target_precision) if settings.target_precision else settings.abstain
-    fitted, weights = backtester.fit(choice.strategy, target)
+    fitted, weights = backtester.fit(choice.strategy, choice.fold)
     predictor = fitted.predictor(weights)
     backtester.finish()
 
@@ -49,8 +50,9 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
         task=past.task,
         strategy=choice.strategy,
         strengths=weights.tolist() if len(weights) > 1 else None,
-        backtest={"metric": timeline.metric, **vars(choice)},
-        expected=_forecast(backtester, results, choice.strategy, target),
+        backtest={"metric": timeline.metric, **choice.facts},
+        label_break=choice.label_break,
+        expected=_forecast(backtester, results, choice),
         record=track_record(results) if results else [],
         threshold=threshold,
         abstention=answered(results, threshold),
@@ -81,16 +83,16 @@ def _note_rows(corpus: Corpus, past: Corpus, target: int) -> None:
         note(f"Counting {count(undated, 'row')} without a time among the oldest.")
 
 
-def _forecast(
-    backtester: Backtester, results: ValidationResults | None, strategy: str, target: int
-) -> dict[str, Any] | None:
+def _forecast(backtester: Backtester, results: ValidationResults | None, choice: Choice) -> dict[str, Any] | None:
     """Return the score forecast, or else print a note that says why there is none."""
-    timeline = backtester.timeline
+    timeline, target = backtester.timeline, choice.fold.period
     if (later := target - timeline.settings.gap - 1 - timeline.through(target)) > 0:
         periods = count(later, timeline.corpus.calendar.unit)
         why = f"the target is {periods} after the next one. A backtest shows how the score changes with a model's age."
     elif results:
-        return expected_score(results, timeline.metric, backtester.validation(strategy, target))
+        return forecast(backtester, choice, results)
+    elif choice.label_break:
+        why = "all the rows since the labels changed have one time, so none could be held out."
     elif backtester.earlier_folds(target):
         why = "no model was tested on a later period. A backtest does that, and so does auto with a larger --budget."
     else:

@@ -13,6 +13,7 @@ from morrow.data.corpus import normalised
 from morrow.features.precomputed import Features
 from morrow.learners.base import Fitted, Learner, Workspace
 from morrow.learners.calibration import MAX_ROWS, Calibration, calibrate
+from morrow.learners.keys import rows_key
 from morrow.learners.novelty import fit_novelty
 from morrow.learners.stacking import HeldOut
 from morrow.strategies.base import Situation, Strategy
@@ -29,7 +30,7 @@ class FrozenLearner(Learner):
     def prepare(self, get_features: Callable[[], Features]) -> None:
         self.features = features = get_features()
         self.parallel_fits = max(2, int(FEATURE_BYTES / (8 * features.ngram_counts[1].nnz + features.vectors.nbytes)))
-        self._cross_validated: dict[int, list[HeldOut]] = {}  # by target period
+        self._cross_validated: dict[str, list[HeldOut]] = {}  # by a hash of the past
 
     def fit(self, situation: Situation, strategies: Sequence[Strategy], workspace: Workspace) -> Iterator[Fitted]:
         from morrow.learners.frozen.fitted import FrozenModel, FrozenTrainer
@@ -41,9 +42,9 @@ class FrozenLearner(Learner):
         from morrow.learners.frozen.stack import priors_of
 
         if sum(len(part.targets) for part in held_out) < ENOUGH_ROWS and situation.past.label_names:
-            if situation.target not in self._cross_validated:
-                self._cross_validated[situation.target] = self._cross_validate(situation)
-            held_out = [*held_out, *self._cross_validated[situation.target]]
+            if (key := rows_key(situation.past)) not in self._cross_validated:
+                self._cross_validated[key] = self._cross_validate(situation)
+            held_out = [*held_out, *self._cross_validated[key]]
         plan = strategy.plan(situation)
         return calibrate(held_out, priors_of(plan), len(plan.forecasts))
 
