@@ -16,7 +16,7 @@ LABELS = "label_col label_map label_separator task period period_col until"
 LEARNING = "learner encoder pooling gap min_rows weight half_life window validation budget"
 LEARNING += " from_scratch epochs learning_rate device"
 HISTORY = "label_col label_separator period_col"
-JOURNAL = "journal retention label_retention"
+JOURNAL = "journal history retention label_retention"
 THRESHOLD = "target_precision abstain exact"
 
 Command = Callable[..., None]

@@ -2,11 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -53,6 +55,14 @@ def open_session(model: Path | bytes, threads: int, folder: Path | None = None, 
     return session
 
 
+@dataclass
+class _Held:
+    value: Any  # a tokenizer cannot be referenced weakly, but this can
+
+
+_IN_USE: WeakValueDictionary[str, _Held] = WeakValueDictionary()
+
+
 class OnnxSession:
     """Runs the tokenizer and ONNX model in a folder. A batch holds sequences of one length, so it needs no padding."""
 
@@ -61,10 +71,16 @@ class OnnxSession:
         folder: Path,
         checksums: dict[str, Checksum] | None = None,
         name: str = GRAPH,
-        content: Mapping[str, bytes] = {},
+        content: dict[str, bytes] | None = None,
     ) -> None:
         """Given the files' `content`, the folder is never read. Otherwise ONNX Runtime memory-maps the weights file."""
-        self.folder, self._checksums, self._name, self._content = folder, checksums, name, content
+        self.folder, self._checksums, self._name, self._content = (
+            folder,
+            checksums,
+            name,
+            {} if content is None else content,
+        )
+        self._held: list[_Held] = []
 
     def __reduce__(self) -> tuple:
         return _unpickle, (FileBundle(self.folder, [self.folder / name for name in FILES], self.key, self._content),)
@@ -101,7 +117,7 @@ class OnnxSession:
     def tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_buffer(self.read(TOKENIZER))
+        tokenizer = self._shared([TOKENIZER], lambda: Tokenizer.from_buffer(self.read(TOKENIZER)))
         tokenizer.encode_special_tokens = True  # treat "[SEP]" in a user's text as ordinary text
         return tokenizer
 
@@ -116,9 +132,23 @@ class OnnxSession:
         return self._session(min(self.workers, MAX_BATCH_THREADS))
 
     def _session(self, threads: int) -> Any:
-        if self._content:
-            return open_session(self._content[self._name], threads, self.folder, self._content[WEIGHTS])
-        return open_session(self.folder / self._name, threads)
+        if not (content := self._content):
+            return open_session(self.folder / self._name, threads)
+        start = partial(open_session, content[self._name], threads, self.folder, content[WEIGHTS])
+        session = self._shared([self._name, WEIGHTS], start, threads)
+        content[WEIGHTS] = session.borrowed_weights  # equal bytes, which need not be in memory twice
+        return session
+
+    def _shared(self, files: list[str], make: Callable[[], Any], threads: int = 0) -> Any:
+        """Return `make()`, or the equal object of another open model.
+
+        Making a tokenizer or a session holds Python's interpreter lock, which would stall a server that swaps models.
+        """
+        if not self._content:
+            return make()
+        key = digest([threads, *(self.checksums[name] for name in files)])
+        self._held.append(_IN_USE.get(key) or _IN_USE.setdefault(key, _Held(make())))
+        return self._held[-1].value
 
     def read(self, name: str) -> bytes:
         return self._content.get(name) or (self.folder / name).read_bytes()

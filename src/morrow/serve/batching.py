@@ -4,6 +4,7 @@ Each size of request has its own queue and thread, so that large requests cannot
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -36,10 +37,11 @@ class Job(NamedTuple):
 class Batcher:
     def __init__(self, max_queue: int, metrics: Metrics) -> None:
         self._queues = [BatchQueue(name, size, max(1, max_queue // divisor), metrics) for name, size, divisor in QUEUES]
+        self.last_request = 0.0  # by the monotonic clock
 
     async def run(self, model: Model, texts: list[str], times: list[int], request: Request) -> Outputs:
         """Run the model on a request's texts. If the client disconnects, the remaining chunks are dropped."""
-        chunks = list(_chunks(texts))
+        chunks, self.last_request = list(_chunks(texts)), time.monotonic()
         total_size = sum(size for _, size in chunks)
         queue = next(queue for queue in self._queues if total_size <= queue.max_size)
         if queue.pending >= queue.capacity:
@@ -114,7 +116,7 @@ def _chunks(texts: list[str]) -> Iterator[tuple[slice, int]]:
 
 def _run_batch(jobs: list[Job]) -> list[Outputs | Exception]:
     """If the batch fails, retry each job alone, so that only the request at fault gets an error."""
-    times = np.array([time for job in jobs for time in job.times], np.int64).view("datetime64[us]")
+    times = np.array([each for job in jobs for each in job.times], np.int64).view("datetime64[us]")
     try:
         probabilities, spans = jobs[0].model.predictor.run([text for job in jobs for text in job.texts], times)
         rows = zip(probabilities, spans, strict=True)

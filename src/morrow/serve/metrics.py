@@ -30,6 +30,9 @@ class Metrics:
         self.journal_removed = Counter("journal_removed", "Rows removed from the journal.", ["reason"], **shared)
         self.journal_queue = Gauge("journal_queue", "Answers waiting to be written.", **shared)
         self.journal_failing = Gauge("journal_failing", "1 while the journal cannot be written.", **shared)
+        self.learned_rows = Gauge("online_rows", "Labelled rows that the update has learned.", **shared)
+        self.waiting_rows = Gauge("online_waiting_rows", "Labelled rows that it has yet to learn.", **shared)
+        self.fallen_back = Gauge("online_fallback", "1 while the update trails the trained model.", **shared)
 
     def record_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()

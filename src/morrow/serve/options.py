@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from morrow.errors import InputError
 from morrow.settings import EntitySettings
@@ -29,6 +29,7 @@ class Options(EntitySettings, AbstainSettings):
     timeout: float = setting(10.0, "The time in which a client must send its request.", "SECONDS", low=0.01)
     watch: float = setting(1.0, "The time between checks for a new model or list; 0 never checks.", "SECONDS", low=0)
     journal: str | None = setting(None, "Keep answers and their texts in this SQLite file, for feedback.", "FILE.db")
+    history: str | Any = setting(None, "The model's training data. With it, learn from the journal's labels.", "DATA")
     retention: float = setting(
         90.0, "How long the journal keeps an answer without a label.", "DAYS", low=0.01, high=1e5
     )
@@ -41,6 +42,10 @@ class Options(EntitySettings, AbstainSettings):
         super().__post_init__()
         if self.token and self.no_token:
             raise InputError(f"--no-token was given beside a token. Drop the flag, or {TOKEN_VARIABLE} and the file.")
+        if self.journal is None and self.history is not None:
+            raise InputError(
+                "--history lets the server learn from feedback, which needs a journal. Give --journal too."
+            )
         if self.journal is None and (self.retention != Options.retention or self.label_retention):
             raise InputError("--retention and --label-retention apply to a journal. Give --journal too.")
 

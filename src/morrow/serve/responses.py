@@ -52,6 +52,7 @@ class Health(BaseModel):
     )
     model: str
     journal: Literal["ok", "failing"] | None = Field(default=None, description="Present if the server has a journal.")
+    learning: Literal["ok", "failing"] | None = Field(default=None, description="Present if it learns from feedback.")
 
 
 class ModelInfo(BaseModel):

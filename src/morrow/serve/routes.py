@@ -37,14 +37,14 @@ def add_routes(app: Service) -> None:
     async def predict(body: PredictBody, request: Request) -> Prediction | Predictions:
         """Predict one text or many."""
         items = body.texts if isinstance(body, ManyTexts) else [body]
-        records, _ = await app.predict(app.reloader.model, items, body.time, request)
+        records, _ = await app.predict(app.model, items, body.time, request)
         predictions = [Prediction(**record) for record in records]
         return Predictions(predictions=predictions) if isinstance(body, ManyTexts) else predictions[0]
 
     @post("/model/parse", response_model_exclude_unset=True)
     async def parse(body: RasaMessage, request: Request) -> RasaParse:
         """Predict one text, as Rasa's server does. Other keys are ignored."""
-        model = app.reloader.model
+        model = app.model
         if resolved := resolve_payload(body.text, model.labels):
             return resolved
         item = OneText(text=body.text)
@@ -63,7 +63,7 @@ def add_routes(app: Service) -> None:
         async def feedback(body: FeedbackBody) -> Receipt | list[Receipt]:
             """Add or correct true labels. The response comes once they are on the disk. A list is stored whole."""
             items = body if isinstance(body, list) else [body]
-            receipts = await journal.change(partial(store_feedback, items=items, model=app.reloader.model))
+            receipts = await journal.change(partial(store_feedback, items=items, model=app.model))
             for receipt in receipts:
                 app.metrics.feedback.labels(receipt.status).inc()
             return receipts if isinstance(body, list) else receipts[0]
@@ -78,7 +78,7 @@ def add_routes(app: Service) -> None:
     @get("/status")
     async def status() -> RasaStatus:
         """Name the model in use, as Rasa's server does."""
-        return RasaStatus(model_file=app.reloader.name, model_id=app.reloader.model.id, num_active_training_jobs=0)
+        return RasaStatus(model_file=app.reloader.name, model_id=app.model.id, num_active_training_jobs=0)
 
     @public("/version")
     async def version() -> RasaVersion:
@@ -88,7 +88,7 @@ def add_routes(app: Service) -> None:
     @get("/model", name="model")
     async def model_info() -> ModelInfo:
         """Describe the model in use."""
-        model = app.reloader.model
+        model = app.model
         return ModelInfo.model_validate({**model.manifest, "threshold": app.config.threshold_of(model)})
 
     @get("/metrics", response_class=PlainTextResponse)
@@ -99,9 +99,11 @@ def add_routes(app: Service) -> None:
     @public("/health", response_model_exclude_none=True)
     async def health() -> Health:
         """Report the server's health. The HTTP status is 200 even when it is degraded."""
-        found = Health(status="degraded" if app.reloader.degraded else "ok", model=app.reloader.model.id)
+        found = Health(status="degraded" if app.reloader.degraded else "ok", model=app.model.id)
         if app.journal:
             found.journal = "failing" if app.journal.failing else "ok"
+        if app.learner:
+            found.learning = "failing" if app.learner.failing else "ok"
         return found
 
     @app.get("/", include_in_schema=False)

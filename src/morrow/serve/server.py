@@ -55,7 +55,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([self._listener])
-        note(f"Serving {self.service.reloader.model.id} at {self.url}")
+        note(f"Serving {self.service.model.id} at {self.url}")
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Exit with status 0, where uvicorn would re-raise the signal. A second signal skips the grace period."""

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from fastapi import FastAPI, Request
@@ -25,6 +25,9 @@ from morrow.serve.reloader import ModelReloader
 from morrow.serve.requests import OneText
 from morrow.serve.routes import add_routes
 
+if TYPE_CHECKING:
+    from morrow.serve.learning import BackgroundLearner
+
 
 class Service(FastAPI):
     def __init__(self, folder: Path, options: Options) -> None:
@@ -33,6 +36,7 @@ class Service(FastAPI):
         self.reloader = ModelReloader(folder, self.metrics, options.entities)
         self.journal = None if options.journal is None else self._open_journal(Path(options.journal), folder)
         self._batcher = Batcher(options.max_queue, self.metrics)
+        self.learner = None if options.history is None else self._start_learning(options.history)
         super().__init__(
             title="Morrow",
             version=version("morrow"),
@@ -49,6 +53,17 @@ class Service(FastAPI):
         add_routes(self)
         self.paths = [route.path for route in self.routes if isinstance(route, Route)]
 
+    @property
+    def model(self) -> Model:
+        """The model that answers now."""
+        return (self.learner or self.reloader).model
+
+    def _start_learning(self, history: Any) -> BackgroundLearner:
+        from morrow.serve.learning import BackgroundLearner  # a server that only predicts does without its imports
+
+        assert self.journal
+        return BackgroundLearner(history, self.reloader, self.journal, self.metrics, lambda: self._batcher.last_request)
+
     def _open_journal(self, path: Path, folder: Path) -> Journal:
         if path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{path} is in the model's folder, which retraining replaces. Give another --journal.")
@@ -56,7 +71,11 @@ class Service(FastAPI):
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
-        async with self.journal.running() if self.journal else nullcontext(), self.reloader.watching(self.config.watch):
+        async with (
+            self.journal.running() if self.journal else nullcontext(),
+            self.reloader.watching(self.config.watch),
+            self.learner.running() if self.learner else nullcontext(),
+        ):
             yield
 
     async def predict(

@@ -1,0 +1,98 @@
+"""The labelled rows that a served model has not learned, and the online model that takes them in."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+
+from morrow.data.corpus import Corpus
+from morrow.data.label_map import apply_label_map
+from morrow.data.read import ONLINE
+from morrow.data.spelling import respelled
+from morrow.features.precomputed import Features
+from morrow.learners.online import OnlineModel
+from morrow.learners.online.model import REFERENCE_ROWS, STEP_ROWS
+from morrow.model.learned import fingerprints
+from morrow.model.manifest import Manifest
+from morrow.model.model import Model
+from morrow.model.network import FrozenNetwork
+from morrow.serve.journal import Journal
+
+
+class LabelStream:
+    """Feeds one model the history's new rows, and then the journal's labels in the order of their arrival."""
+
+    def __init__(self, model: Model, history: Corpus, journal: Journal) -> None:
+        self._model, self._journal, self.revision = model, journal, journal.revision()
+        self._in_history = set(zip(history.texts, history.labels, history.spans, strict=True))
+        predictor = model.with_list(None).predictor
+        self._frozen = predictor if isinstance(predictor.network, FrozenNetwork) else predictor.as_frozen()  # keep int8
+
+        labelled, self._cursor = journal.labelled()
+        history, in_journal = self._placed(history), set(zip(labelled.texts, labelled.times.tolist(), strict=True))
+        age = self._ages(history)
+        reference = (history.take(age >= 0) or history).latest(REFERENCE_ROWS)
+        self.online = OnlineModel(self._frozen, reference, self._features(reference))
+        new = history.take((age < 0) | ((age == 0) & ~self._has_learned_text(history)))
+        new = new.take(
+            np.array([each not in in_journal for each in zip(new.texts, new.times.tolist(), strict=True)], bool)
+        )
+        self.waiting = new.take(np.argsort(new.times, kind="stable")).followed_by(self._unlearned(labelled))
+        self.learned = 0
+
+    def step(self) -> bool:
+        """Learn some of the waiting rows, and return whether there were any."""
+        if not len(self.waiting):
+            labelled, self._cursor = self._journal.labelled(self._cursor)
+            self.waiting = self._unlearned(labelled)
+        if not len(rows := self.waiting.take(slice(STEP_ROWS))):
+            return False
+        self.online.update(rows, self._features(rows))
+        self.waiting, self.learned = self.waiting.take(slice(STEP_ROWS, None)), self.learned + len(rows)
+        return True
+
+    def model(self, base: Model) -> Model:
+        """Return the model to serve in place of `base`, which is this stream's model with its current entity list."""
+        if not self.learned or (self.online.falls_back and not base.predictor.slots):
+            return base
+        model, predictor, listed = copy.copy(base), self.online.predictor(), base.predictor.network.spans
+        spans = predictor.network.spans.with_gazetteer(listed.gazetteer, listed.unknown_share)
+        model.predictor = replace(predictor, network=replace(predictor.network, spans=spans))
+        model.manifest = base.manifest | Manifest(id=base.id + ONLINE, labels=model.labels, slots=list(spans.slots))
+        return model
+
+    def _features(self, rows: Corpus) -> Features:
+        return Features(self._frozen.network.encoder, [rows])
+
+    def _placed(self, rows: Corpus) -> Corpus:
+        """Return the rows in the model's calendar. A row without a time belongs to the last period that it learned."""
+        calendar = self._frozen.calendar
+        return replace(rows, calendar=calendar, periods=calendar.place(rows.times, self._last_period))
+
+    @property
+    def _last_period(self) -> int:
+        calendar = self._frozen.calendar
+        return calendar.find(self._model.manifest["trained_through"], "") if calendar.dated else self._frozen.target
+
+    def _ages(self, rows: Corpus) -> np.ndarray:
+        """Return how many periods each row lies before the last one that the model learned."""
+        return self._last_period - rows.periods
+
+    def _has_learned_text(self, rows: Corpus) -> np.ndarray:
+        """A model from before format 3 has no fingerprints, so it is taken to know every text."""
+        if not (learned := self._model.learned):
+            return np.ones(len(rows), bool)
+        return np.isin(fingerprints(rows.texts), np.r_[learned.dated, learned.undated])
+
+    def _unlearned(self, rows: Corpus) -> Corpus:
+        """Leave out the journal's rows that the model was trained on. A correction of a recent one is kept."""
+        if not len(rows := self._placed(rows)):
+            return rows
+        names, label_map = self._model.names, self._model.manifest["settings"].get("label_map", {})
+        mapping = {old: name for old, name in label_map.items() if old not in names}  # it may be newer than the rows
+        rows = apply_label_map(respelled(rows, set(names), mapping), mapping, report_unused=False)
+        same = np.array(
+            [each in self._in_history for each in zip(rows.texts, rows.labels, rows.spans, strict=True)], bool
+        )
+        age = self._ages(rows)
+        return rows.take(~(self._has_learned_text(rows) & ((age > 0) | ((age == 0) & same))))
