@@ -82,6 +82,25 @@ def test_feedback_shows_and_can_be_corrected_and_deleted(learner, trained, until
     until(lambda: site.predict(text=TEXT, id="a").json() == first)
 
 
+def test_examples_of_a_new_label_change_only_texts_like_them(learner, until):
+    site, dishes = learner(), ["soup", "rice", "bread", "pasta", "eggs", "tea", "fish", "beans", "cake", "toast"]
+    recipes = [{"text": f"how long do i cook the {dish}", "label": "Recipe"} for dish in dishes]
+    before = [label for label, _ in answers(site, LATER)]
+    site.feedback(*recipes[1:]).raise_for_status()
+    until(lambda: learned(site) == len(recipes) - 1)
+    assert site.samples("morrow_online_anchored")[()] == 1 and answers(site, recipes[:1])[0][0] == "Recipe"
+    assert sum(label != old for (label, _), old in zip(answers(site, LATER), before, strict=True)) < len(LATER) / 10
+
+
+@pytest.mark.parametrize(("every", "anchored"), [(1, 0), (3, 1)])
+def test_many_mistakes_are_a_fair_sample_only_if_most_answers_have_a_label(every, anchored, learner, until):
+    site, rows = learner(), LATER[:60]
+    site.predict(texts=[{"id": row["id"], "text": row["text"]} for row in rows]).raise_for_status()
+    site.feedback(*({"id": row["id"], "label": "Other"} for row in rows[::every])).raise_for_status()
+    until(lambda: learned(site) == len(rows[::every]))
+    assert site.samples("morrow_online_anchored")[()] == anchored
+
+
 def test_a_restart_comes_back_to_the_same_state(learner, until):
     site = learner()
     before = answers(site)
@@ -135,7 +154,7 @@ def test_predictions_go_on_while_learning_fails_and_it_recovers(learner, until, 
 def test_a_fine_tuned_model_of_the_first_format_learns(serve, put, journal, until):
     site = serve(put("finetune", "old"), journal=journal, history=PAST)
     teach(site, [{**row, "label": "Brand new", "time": "2030-01-01"} for row in LATER[:30]])
-    until(lambda: site.predict(text=LATER[40]["text"]).json()["label"] == "Brand new")
+    until(lambda: "Brand new" in [label for label, _ in answers(site, LATER[30:])])
 
 
 def test_the_history_needs_a_journal_and_must_be_readable(serve, journal, tmp_path):

@@ -23,6 +23,9 @@ START_SECONDS = 10.0  # how long the server's start waits for the journal's labe
 PAUSE, MAX_PAUSE = 4.0, 3.0  # under load, each step is followed by a pause of this many times its length, in seconds
 REBUILD_PAUSE = 5.0  # likewise for starting afresh, which a corrected or deleted label calls for
 
+CORRECTIONS = "The latest labels look like corrections or chosen examples, so they now change only similar texts."
+FAIR_SAMPLE = "The latest labels look like a fair sample of the traffic again, so the update follows them in full."
+
 
 class BackgroundLearner:
     """A request reads `model` once and keeps that reference, so an update is one assignment and needs no lock."""
@@ -36,10 +39,11 @@ class BackgroundLearner:
         self._live: LabelStream | None = None
         self._next: LabelStream | None = LabelStream(reloader.model, self._history, journal)
         self._began = self._next_rebuild = time.monotonic()
-        self.failing = self._fell_back = False
+        self.failing = self._fell_back = self._anchored = False
         self.published = 0  # the rows that the served model has learned since its training
         metrics.learned_rows.set_function(lambda: self.published)
         metrics.waiting_rows.set_function(lambda: sum(len(each.waiting) for each in (self._live, self._next) if each))
+        metrics.anchored.set_function(lambda: self._anchored)
         metrics.fallen_back.set_function(lambda: self._fell_back)
         while self._next and time.monotonic() < self._began + START_SECONDS:
             self.step()
@@ -66,8 +70,10 @@ class BackgroundLearner:
         if base.id != self._base_id:
             self._history = self._read_history(base)
             self._base_id, self._live, self._next = base.id, None, None
-        is_outdated = not self._live or self._live.revision != self._journal.revision()
-        if is_outdated and not self._next and (not self._live or time.monotonic() >= self._next_rebuild):
+        if self._live and self._live.is_misled:
+            self._live = None  # its last model is served until the next stream has caught up
+        is_due = not self._live or (time.monotonic() >= self._next_rebuild and self._live.is_outdated)
+        if is_due and not self._next:
             self._began, self._next = time.monotonic(), LabelStream(base, self._history, self._journal)
         rebuilding, changed = bool(self._next), bool(self._live and self._live.step())
         if self._next and not (self._next.step() and len(self._next.waiting)):
@@ -79,6 +85,9 @@ class BackgroundLearner:
 
     def _publish(self, base: Model, stream: LabelStream) -> None:
         self._served, self.published = (base, stream.model(base)), stream.learned
+        if stream.is_anchored != self._anchored:
+            self._anchored = stream.is_anchored
+            note(CORRECTIONS if self._anchored else FAIR_SAMPLE)
         if stream.online.falls_back != self._fell_back:
             self._fell_back = stream.online.falls_back
             now = "did worse than" if self._fell_back else "no longer trails"

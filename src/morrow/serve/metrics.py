@@ -32,6 +32,7 @@ class Metrics:
         self.journal_failing = Gauge("journal_failing", "1 while the journal cannot be written.", **shared)
         self.learned_rows = Gauge("online_rows", "Labelled rows that the update has learned.", **shared)
         self.waiting_rows = Gauge("online_waiting_rows", "Labelled rows that it has yet to learn.", **shared)
+        self.anchored = Gauge("online_anchored", "1 while labels are treated as corrections.", **shared)
         self.fallen_back = Gauge("online_fallback", "1 while the update trails the trained model.", **shared)
 
     def record_request(self, route: str, status: int, seconds: float) -> None:

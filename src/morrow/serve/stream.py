@@ -11,19 +11,20 @@ from morrow.data.read import ONLINE
 from morrow.data.spelling import respelled
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
-from morrow.learners.online.model import REFERENCE_ROWS, STEP_ROWS
+from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS, STEP_ROWS
 from morrow.model.learned import fingerprints
 from morrow.model.manifest import Manifest
 from morrow.model.model import Model
 from morrow.model.network import FrozenNetwork
 from morrow.serve.journal import Journal
+from morrow.serve.sampling import RECENT_LABELS, SampleCheck
 
 
 class LabelStream:
     """Feeds one model the history's new rows, and then the journal's labels in the order of their arrival."""
 
     def __init__(self, model: Model, history: Corpus, journal: Journal) -> None:
-        self._model, self._journal, self.revision = model, journal, journal.revision()
+        self._model, self._journal, self._revision = model, journal, journal.revision()
         self._in_history = set(zip(history.texts, history.labels, history.spans, strict=True))
         predictor = model.with_list(None).predictor
         self._frozen = predictor if isinstance(predictor.network, FrozenNetwork) else predictor.as_frozen()  # keep int8
@@ -31,21 +32,35 @@ class LabelStream:
         labelled, self._cursor = journal.labelled()
         history, in_journal = self._placed(history), set(zip(labelled.texts, labelled.times.tolist(), strict=True))
         age = self._ages(history)
-        reference = (history.take(age >= 0) or history).latest(REFERENCE_ROWS)
-        self.online = OnlineModel(self._frozen, reference, self._features(reference))
+        labelled, self._sample = self._unlearned(labelled), SampleCheck(model.manifest, journal.path)
+        self._check_sample(labelled)
+        self.is_anchored = not self._sample.is_fair
+        reference = (history.take(age >= 0) or history).latest(ANCHOR_ROWS if self.is_anchored else REFERENCE_ROWS)
+        self.online = OnlineModel(self._frozen, reference, self._features(reference), self.is_anchored)
         new = history.take((age < 0) | ((age == 0) & ~self._has_learned_text(history)))
         new = new.take(
             np.array([each not in in_journal for each in zip(new.texts, new.times.tolist(), strict=True)], bool)
         )
-        self.waiting = new.take(np.argsort(new.times, kind="stable")).followed_by(self._unlearned(labelled))
+        self.waiting = new.take(np.argsort(new.times, kind="stable")).followed_by(labelled)
         self.learned = 0
+
+    @property
+    def is_misled(self) -> bool:
+        """Whether the model takes the labels for a fair sample, and the latest ones show that they are not."""
+        return not (self.is_anchored or self._sample.is_fair)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a new stream would give another model, as it does once a label was corrected or deleted."""
+        return self.is_anchored == self._sample.is_fair or self._revision != self._journal.revision()
 
     def step(self) -> bool:
         """Learn some of the waiting rows, and return whether there were any."""
         if not len(self.waiting):
             labelled, self._cursor = self._journal.labelled(self._cursor)
             self.waiting = self._unlearned(labelled)
-        if not len(rows := self.waiting.take(slice(STEP_ROWS))):
+            self._check_sample(self.waiting)
+        if self.is_misled or not len(rows := self.waiting.take(slice(STEP_ROWS))):
             return False
         self.online.update(rows, self._features(rows))
         self.waiting, self.learned = self.waiting.take(slice(STEP_ROWS, None)), self.learned + len(rows)
@@ -60,6 +75,11 @@ class LabelStream:
         model.predictor = replace(predictor, network=replace(predictor.network, spans=spans))
         model.manifest = base.manifest | Manifest(id=base.id + ONLINE, labels=model.labels, slots=list(spans.slots))
         return model
+
+    def _check_sample(self, rows: Corpus) -> None:
+        if self._frozen.labels and len(rows := rows.take(rows.labelled).take(slice(-RECENT_LABELS, None))):
+            predicted = self._frozen.scores(rows, self._features(rows), spans=False).predictions.labels
+            self._sample.add(rows.rows, predicted != rows.labels)
 
     def _features(self, rows: Corpus) -> Features:
         return Features(self._frozen.network.encoder, [rows])

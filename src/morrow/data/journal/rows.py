@@ -13,6 +13,7 @@ from morrow.data.table import Table
 
 COLUMNS = ("id", "time", "text", "label", "spans")
 ANSWER_COLUMNS = ("model", "top_label", "confidence", "abstained", "predicted_spans")
+MAX_COUNTED = 5000  # the most rows on which the share with a label is measured
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -43,6 +44,17 @@ def labelled_rows(path: Path, after: int) -> tuple[Table, int]:
         found = database.execute(query, (after,)).fetchall()
     table = _table(path, COLUMNS, found)
     return replace(table, positions=table.places), found[-1][-1] if found else after
+
+
+def labelled_share(path: Path, first: int, last: int) -> float:
+    """Return the share of the rows in this range of numbers, expired ones included, that were answered and labelled."""
+    first, query = (
+        max(first, last - MAX_COUNTED),
+        "SELECT total(arrival IS NOT NULL AND model IS NOT NULL) FROM entries",
+    )
+    with reading(path) as database:
+        (labelled,) = database.execute(f"{query} WHERE number BETWEEN ? AND ?", (first, last)).fetchone()
+    return labelled / (last - first + 1)
 
 
 def revision(path: Path) -> int:

@@ -31,6 +31,8 @@ PRIORS = {  # the prior of each term's weight. A residual is a row's true label 
     **{f"ratio {each}": Prior(0.15, 0.3) for each in HALF_LIVES},
     "same text": Prior(6.0, 2.0),  # the mean residual of the rows with the very same text
 }
+ANCHORED = [Prior({"base": 1, "residuals": 5, "same text": 6}.get(name, 0), 0) for name in PRIORS]
+NEW_LABEL_GAIN = 3  # with fixed weights, the factor on a new label's regression, which must outweigh a trained logit
 BASE, REGRESSIONS, CENTROIDS, RATIOS, SAME_TEXT = 0, slice(1, 3), 3, slice(4, -1), -1
 
 
@@ -62,20 +64,20 @@ class LabelUpdate:
     def __len__(self) -> int:
         return len(self._dense)
 
+    def anchor(self, rows: Corpus, features: Features) -> None:
+        """Learn that the model is right as it is on these rows, whatever their labels."""
+        if len(rows):
+            inputs = self._inputs(rows, features)
+            self._extend(inputs, softmax(inputs.logits).astype(np.float32))
+            self._history *= 1 + len(rows)
+
     def learn(self, rows: Corpus, features: Features) -> None:
         inputs, first = self._inputs(rows, features), len(self)
         for index, (label, text) in enumerate(zip(rows.labels, inputs.texts, strict=True), first):
             self._rows_with[text].append(index)
             self._count(label, text, index + 1)
-        size, targets = len(self.names), codes(rows.labels, self.names)
-        true, expected = np.float32(targets[:, None] == np.arange(size)), widened(softmax(inputs.logits), size)
-        self._grams, self._dense = sparse.vstack([self._grams, inputs.grams]), np.r_[self._dense, inputs.dense]
-        self._true, self._expected = (
-            np.r_[widened(self._true, size), true],
-            np.r_[widened(self._expected, size), expected],
-        )
-        kernel = self._kernel(inputs)
-        whitened = self._regression.extend(kernel, np.stack([true - expected, true], axis=1))
+        targets = codes(rows.labels, self.names)
+        kernel, whitened = self._extend(inputs, (targets[:, None] == np.arange(len(self.names))).astype(np.float32))
 
         known = np.arange(first, len(self)) - [*map(self._bursts.position, rows.times.view(np.int64).tolist())]
         terms, base_right = self._terms(inputs, known, kernel, whitened), inputs.original.argmax(axis=1) == targets
@@ -105,6 +107,7 @@ class LabelUpdate:
         duals += weights[CENTROIDS] * (self._true - self._expected) / self._centroid_rows(all_rows)
         ratios = (weights[RATIOS, None] * self._ratios(known)[0])[-1 if lasting else 0 :].sum(axis=0)
         duals, old = duals[:, allowed], len(self._model.labels)
+        duals[:, old:] *= NEW_LABEL_GAIN if self._reaction.fixed else 1
 
         matrix = widened(weights[BASE] * (np.eye(old) - 1 / old), allowed.sum())
         head, of_vectors = self._head.mixed(matrix), self._scaler.scale * self._dense.T @ duals
@@ -121,6 +124,16 @@ class LabelUpdate:
             adjustment=LogitAdjustment(*(each @ matrix for each in vars(self._model.adjustment).values())),
             text_offsets=dict(zip(texts, offsets, strict=True)),
         )
+
+    def _extend(self, inputs: Inputs, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Add rows with their true probabilities, and return their kernel with all the rows, plain and whitened."""
+        size = len(self.names)
+        expected = widened(softmax(inputs.logits), size).astype(np.float32)
+        self._grams, self._dense = sparse.vstack([self._grams, inputs.grams]), np.r_[self._dense, inputs.dense]
+        self._true = np.r_[widened(self._true, size), true]
+        self._expected = np.r_[widened(self._expected, size), expected]
+        kernel = self._kernel(inputs)
+        return kernel, self._regression.extend(kernel, np.stack([true - expected, true], axis=1))
 
     def _count(self, label: str, text: str, rows: int) -> None:
         if label not in self.names:

@@ -10,7 +10,7 @@ from morrow.data.corpus import Corpus, objects
 from morrow.features.encoder import Offsets
 from morrow.features.precomputed import Features
 from morrow.learners.online.familiarity import FamiliarityUpdate
-from morrow.learners.online.labels import BASE, PRIORS, LabelUpdate
+from morrow.learners.online.labels import ANCHORED, BASE, PRIORS, LabelUpdate
 from morrow.learners.online.reaction import Reaction, Scaler
 from morrow.learners.online.spans import SpanUpdate
 from morrow.model.predictor import Predictor
@@ -20,6 +20,7 @@ from morrow.tasks import SingleLabel
 BLOCK_ROWS = 2048  # after this many labels their update is merged into the model, which bounds time and memory
 STEP_ROWS = 256  # the most rows that are processed at once
 REFERENCE_ROWS = 256  # the number of the history's latest rows on which the encoder's vectors are centred and scaled
+ANCHOR_ROWS = 768  # the number of reference rows for an anchored model
 TEXT_NORM, WORD_NORM = 0.9, 1.0  # the norms of those vectors, beside n-gram vectors of norm 1
 
 
@@ -29,14 +30,25 @@ class OnlineModel:
     All rows must have their periods in the model's calendar, and `features` must be those of `frozen`'s encoder.
     """
 
-    def __init__(self, frozen: Predictor, reference: Corpus, features: Features) -> None:
-        """`frozen` is the trained model as heads over a fixed encoder, and `reference` has some of its latest rows."""
+    def __init__(self, frozen: Predictor, reference: Corpus, features: Features, anchored: bool = False) -> None:
+        """`frozen` is the trained model as heads over a fixed encoder, and `reference` has some of its latest rows.
+
+        Make it `anchored` if the new rows are no fair sample. It then reacts with fixed weights, and holds its
+        answers to the reference rows in place, so that only texts like the new ones change.
+        """
         self._original, encoding = frozen, features.encoding(reference)
-        self._scaler, self._reaction = Scaler.of(encoding.vectors, TEXT_NORM), Reaction(list(PRIORS.values()))
+        self._scaler, self._anchors = (
+            Scaler.of(encoding.vectors, TEXT_NORM),
+            (reference, features) if anchored else None,
+        )
+        self._reaction = Reaction(ANCHORED if anchored else list(PRIORS.values()), fixed=anchored)
         self._start_block(frozen)
         self._spans = None
         if frozen.slots:
-            self._spans = SpanUpdate(frozen.network.as_frozen(), Scaler.of(np.concatenate(encoding.words), WORD_NORM))
+            scaler = Scaler.of(np.concatenate(encoding.words), WORD_NORM)
+            self._spans = SpanUpdate(frozen.network.as_frozen(), scaler, fixed=anchored)
+            if anchored:
+                list(self._learning_spans(reference, features))
 
     @property
     def falls_back(self) -> bool:
@@ -48,8 +60,7 @@ class OnlineModel:
         if self._original.labels:
             self._learn_labels(rows.take(rows.labelled), features)
         if self._spans:
-            for _ in self._learning_spans(rows, features):
-                pass
+            list(self._learning_spans(rows, features))
 
     def predictor(self) -> Predictor:
         model = self._with_labels(lasting=False)
@@ -84,6 +95,9 @@ class OnlineModel:
         self._reaction.weights = np.where(np.arange(len(PRIORS)) == BASE, 1, self._reaction.weights)
         self._labels = LabelUpdate(model, self._original, self._scaler, self._reaction)
         self._familiarity = FamiliarityUpdate(model.novelty) if model.novelty else None
+        if self._anchors and model.labels:
+            rows, features = self._anchors
+            self._labels.anchor(rows.take(rows.labelled), features)
 
     def _with_labels(self, lasting: bool) -> Predictor:
         novelty = self._familiarity.detector() if self._familiarity else None

@@ -22,7 +22,8 @@ class Reaction:
     The weights drift back to their prior, so they can rise quickly at a break and are small while nothing changes.
     """
 
-    def __init__(self, priors: Sequence[Prior]) -> None:
+    def __init__(self, priors: Sequence[Prior], fixed: bool = False) -> None:
+        self.fixed = fixed  # if so, the weights stay at their prior means
         self._means, stds, self._minimum = np.array(priors).T
         self._prior_covariance = np.diag(stds**2)
         self.weights, self._covariance = self._means.copy(), self._prior_covariance
@@ -31,6 +32,8 @@ class Reaction:
 
     def observe(self, terms: np.ndarray, targets: np.ndarray, base_right: bool) -> None:
         """Learn from one row, given the corrections [decisions, weights, classes] for its label or for its words."""
+        if self.fixed:
+            return
         self.weights = self._means + MEMORY * (self.weights - self._means)
         covariance = MEMORY**2 * self._covariance + (1 - MEMORY**2) * self._prior_covariance
         probabilities = softmax(self.weights @ terms)

@@ -26,9 +26,9 @@ Row = tuple[np.ndarray, Offsets, Sequence[Span]]  # a text's word vectors, their
 class SpanUpdate:
     """Recursive least squares from word vectors to residuals: each word's true tag less the tags' probabilities."""
 
-    def __init__(self, network: FrozenNetwork, scaler: Scaler) -> None:
+    def __init__(self, network: FrozenNetwork, scaler: Scaler, fixed: bool) -> None:
         self._original = self._network = network  # the second one gains any new slots
-        self._scaler, self._reaction, self._bursts = scaler, Reaction(PRIORS), Bursts()
+        self._scaler, self._reaction, self._bursts = scaler, Reaction(PRIORS, fixed), Bursts()
         self._inverse = np.eye(len(scaler.centre) + 1) / RIDGE
         self._weights = self._before_burst = np.zeros((len(self._inverse), len(network.spans.tags)))
         self._new_slot_texts: dict[str, set[str]] = defaultdict(set)
