@@ -17,7 +17,7 @@ from morrow.strategies import STRATEGIES
 
 ROOT = Path(__file__).parents[2]
 LATER = morrow.simulate(months=16, rows_per_month=50, seed=1)[-50:]
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("reference", "routine", "strategies", "adapting"))]
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("reference", "routine", "strategies", "adapting", "online"))]
 
 
 def blocks(page, language):
