@@ -92,6 +92,13 @@ def test_seasons_and_trends_are_no_break(dials, encoder):
     assert summary["label_breaks"] == []
 
 
+def test_one_batch_of_confusing_rows_retires_no_label(train):
+    past = [row for row in halves(STILL)[0] if row["label"] != "GetWeather" or row["time"] < "2023-03"]
+    batch = [{**row, "label": "SetAlarm", "time": "2023-08-05"} for row in STILL if row["label"] == "GetWeather"]
+    model = train(past + batch)
+    assert model.manifest["label_break"] is None and "GetWeather" in model.labels
+
+
 def test_a_break_is_found_in_a_month_that_has_just_begun(train):
     past, _ = halves(planted("replaced", since="2023-09-01"), "2023-09-11")
     assert train(past).manifest["label_break"]["date"] in ("2023-08-31", "2023-09-01")

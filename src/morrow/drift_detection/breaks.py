@@ -20,7 +20,8 @@ PRIOR_RATIOS = (
 )  # without a break, the factor by which a season or a trend lowers a label's odds
 MAX_CONFIDENCE = 0.9  # some labels are simply wrong, so no single row is strong evidence
 UNEXPLAINED = 0.01  # no change of class priors explains a true label that had a lower probability than this
-BURST = 0.5  # n rows that get one prediction on one day count as n ** (1 - BURST), since they often share a cause
+DAILY_ROWS = 2.5  # n rows with one prediction on one day often share a cause, so they count as √n, and at most this
+MIN_DAYS = 3  # the days on which a changed label must have been predicted wrongly, since one batch of rows is no break
 LABEL_EVIDENCE, BREAK_EVIDENCE = 4.0, 8.0  # log-likelihood ratios: what one label needs, and all of them beyond that
 MAX_TIMES = 500  # the most times that are tried as the start of a break
 STRAGGLERS = 0.1  # a changed label that ends within this share of the rows after a break moves the break to its end
@@ -120,7 +121,9 @@ def _stopped_at(rows: ForwardPredictions, first: int) -> np.ndarray:
     labels, later = len(rows.names), len(rows.times) - first
     before = rows.targets[max(first - later, 0) : first]
     expected = np.bincount(before, minlength=labels) * later / max(len(before), later / 2)
-    still_come = rows.probabilities[first:].sum(axis=0) >= expected / 2
+    days = np.unique(rows.times[first:].astype("datetime64[D]"), return_index=True)[1]
+    daily = np.add.reduceat(rows.probabilities[first:], days)
+    still_come = (daily.sum(axis=0) >= expected / 2) & (daily.clip(max=1).sum(axis=0) >= MIN_DAYS - 1)
     return (expected >= LABEL_EVIDENCE) & still_come & (np.bincount(rows.targets[first:], minlength=labels) == 0)
 
 
@@ -132,15 +135,20 @@ def _evidence(rows: ForwardPredictions, firsts: np.ndarray) -> np.ndarray:
     unexplained = ~right & (rows.probabilities[order, rows.targets] < UNEXPLAINED)
     days = rows.times.astype("datetime64[D]").astype(np.int64)
     _, groups, sizes = np.unique(days * labels + predicted, return_inverse=True, return_counts=True)
+    weights = (np.minimum(np.sqrt(sizes), DAILY_ROWS) / sizes)[groups]
     cells = (np.searchsorted(firsts, order, "right") - 1) * labels + predicted
 
-    def from_each_first(chance_of_right: np.ndarray) -> np.ndarray:
-        terms = np.log(np.where(right, chance_of_right, 1 - chance_of_right)) * sizes[groups] ** -BURST
+    def from_each_first(terms: np.ndarray) -> np.ndarray:
         return np.bincount(cells, terms, len(firsts) * labels).reshape(-1, labels)[::-1].cumsum(axis=0)[::-1]
+
+    def likelihood(chance_of_right: np.ndarray) -> np.ndarray:
+        return from_each_first(np.log(np.where(right, chance_of_right, 1 - chance_of_right)) * weights)
 
     def shifted(ratio: float) -> np.ndarray:
         odds = np.where(unexplained, 1, ratio) * confidences
         return np.minimum(odds / (odds + 1 - confidences), MAX_CONFIDENCE)
 
-    broken = np.max([from_each_first(recall * np.minimum(confidences, MAX_CONFIDENCE)) for recall in RECALLS], axis=0)
-    return broken - np.max([from_each_first(shifted(ratio)) for ratio in PRIOR_RATIOS], axis=0)
+    broken = np.max([likelihood(recall * np.minimum(confidences, MAX_CONFIDENCE)) for recall in RECALLS], axis=0)
+    unbroken = np.max([likelihood(shifted(ratio)) for ratio in PRIOR_RATIOS], axis=0)
+    days_wrong = from_each_first(~right / np.bincount(groups, ~right).clip(1)[groups])
+    return np.where(days_wrong > MIN_DAYS - 0.5, broken - unbroken, 0)
