@@ -63,6 +63,14 @@ def test_a_break_is_dated_and_costs_little_a_month_later(kind, after, train, usu
     assert expected["low"] <= error(model, future) <= expected["high"] < usual_error + 0.25
 
 
+def test_a_label_that_is_renamed_twice(train):
+    rows = [
+        {**row, "label": "Audio"} if row["label"] == "Music" and row["time"] >= BREAK else row
+        for row in planted("renamed", since="2023-06-20")
+    ]
+    assert {"PlayMusic", "Music", "Audio"} & set(train(halves(rows)[0]).labels) == {"Audio"}
+
+
 def test_old_rows_teach_the_new_labels(after, train):
     past, future = halves(planted("replaced"))
     alone = train([row for row in past if row["time"] >= BREAK], strategy="pooled")

@@ -149,6 +149,12 @@ def test_a_replay_gives_what_the_predictor_would_have_however_the_rows_were_spli
         ]
 
 
+def test_a_rare_new_label_is_counted_across_blocks(base, monkeypatch):
+    monkeypatch.setattr(online_model, "BLOCK_ROWS", 20)
+    rows = [{**row, "label": "Rare"} if place % 25 == 0 else row for place, row in enumerate(STREAM[:60])]
+    assert "Rare" in updated(base, rows).predictor().labels
+
+
 def test_earlier_blocks_are_remembered(base, monkeypatch):
     monkeypatch.setattr(online_model, "BLOCK_ROWS", 100)
     names = {"PlayMusic": "Music"}

@@ -124,6 +124,14 @@ def test_a_retrained_model_takes_over_and_its_own_rows_are_not_learned_again(lea
     assert 5 <= learned(site) <= 10
 
 
+def test_labels_that_confirm_a_training_row_count_too(learner, until):
+    site, row = learner(), next(row for row in reversed(PAST) if row["label"] == "GetWeather")
+    again = {"text": row["text"], "spans": row["spans"], "time": "2023-03-31T23:59:59Z"}
+    site.feedback(*({**again, "label": label} for label in ["GetWeather"] * 9 + ["SetAlarm"])).raise_for_status()
+    until(lambda: learned(site) == 10)
+    assert answers(site, [row])[0][0] == "GetWeather"
+
+
 def test_rows_of_the_history_from_after_training_are_learned(learner):
     assert learned(learner(PAST + LATER)) == len(LATER)
 

@@ -105,6 +105,9 @@ def _latest_in(rows: ForwardPredictions, min_rows: int) -> Break | None:
         changed |= evidence[start] > 0
     if not changed.any():
         return None
+    # A label that one break started and the next one stopped already counts as changed, but its evidence peaks later.
+    while (gains := (evidence[start:, changed] - evidence[start, changed].clip(0)).max(axis=1)).max() > BREAK_EVIDENCE:
+        start += int(gains.argmax())
     first, last_rows = tried[start], np.zeros(len(rows.names), int)
     np.maximum.at(last_rows, rows.targets, np.arange(len(rows.targets)))
     ends = last_rows[changed & (last_rows < min(first + STRAGGLERS * (len(rows.times) - first), firsts[-1]))]

@@ -1,6 +1,7 @@
 """The labelled rows that a served model has not learned, and the online model that takes them in."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from morrow.data.read import ONLINE
 from morrow.data.spelling import respelled
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
-from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS, STEP_ROWS
+from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS
 from morrow.model.learned import fingerprints
 from morrow.model.manifest import Manifest
 from morrow.model.model import Model
@@ -19,13 +20,15 @@ from morrow.model.network import FrozenNetwork
 from morrow.serve.journal import Journal
 from morrow.serve.sampling import RECENT_LABELS, SampleCheck
 
+STEP_ROWS = 64  # the most rows to learn before the server gets a pause
+
 
 class LabelStream:
     """Feeds one model the history's new rows, and then the journal's labels in the order of their arrival."""
 
     def __init__(self, model: Model, history: Corpus, journal: Journal) -> None:
         self._model, self._journal, self._revision = model, journal, journal.revision()
-        self._in_history = set(zip(history.texts, history.labels, history.spans, strict=True))
+        self._in_history = set(_keys(history))
         predictor = model.with_list(None).predictor
         self._frozen = predictor if isinstance(predictor.network, FrozenNetwork) else predictor.as_frozen()  # keep int8
 
@@ -111,8 +114,11 @@ class LabelStream:
         names, label_map = self._model.names, self._model.manifest["settings"].get("label_map", {})
         mapping = {old: name for old, name in label_map.items() if old not in names}  # it may be newer than the rows
         rows = apply_label_map(respelled(rows, set(names), mapping), mapping, report_unused=False)
-        same = np.array(
-            [each in self._in_history for each in zip(rows.texts, rows.labels, rows.spans, strict=True)], bool
-        )
+        same = np.array([each in self._in_history for each in _keys(rows)], bool)
         age = self._ages(rows)
         return rows.take(~(self._has_learned_text(rows) & ((age > 0) | ((age == 0) & same))))
+
+
+def _keys(rows: Corpus) -> Iterator[tuple]:
+    """The time is part of a row's key, since a frequent text that gets its usual label again is a new row."""
+    return zip(rows.texts, rows.times.tolist(), rows.labels, rows.spans, strict=True)

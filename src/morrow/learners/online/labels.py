@@ -47,13 +47,20 @@ class Inputs(NamedTuple):
 class LabelUpdate:
     """The update from one block of rows, whose cost grows with the square of their number."""
 
-    def __init__(self, model: Predictor, original: Predictor, scaler: Scaler, reaction: Reaction) -> None:
-        """`model` is the trained model `original`, with the earlier blocks merged into it."""
+    def __init__(
+        self,
+        model: Predictor,
+        original: Predictor,
+        scaler: Scaler,
+        reaction: Reaction,
+        new_label_texts: dict[str, set[str]],
+    ) -> None:
+        """`model` is the trained model `original` with the earlier blocks merged in. All blocks share the rest."""
         self._model, self._original, self._scaler, self._reaction = model, original, scaler, reaction
         self._head = model.network.as_frozen().head
         self.names = list(model.labels)
         self._allowed_from = [0.0] * len(self.names)  # the number of rows from which each label may be predicted
-        self._new_label_texts: dict[str, set[str]] = defaultdict(set)
+        self._new_label_texts = new_label_texts
         self._rows_with: dict[str, list[int]] = defaultdict(list)  # by text
         self._grams = sparse.csr_array((0, len(self._head.grams)), dtype=np.float32)
         self._dense = np.zeros((0, len(scaler.centre)), np.float32)
@@ -100,7 +107,7 @@ class LabelUpdate:
         """Return the updated model. If `lasting`, it has none of the terms that only follow the latest rows."""
         weights, falls_back = self._history[-1]
         if falls_back or not len(self):
-            return self._original if falls_back else self._model
+            return self._original if falls_back and not lasting else self._model
         weights, known = weights.astype(np.float32), np.array([len(self)])
         (allowed,), all_rows = self._allowed(known), np.ones((1, len(self)), np.float32)
         duals = self._regression.duals(weights[REGRESSIONS])
@@ -140,7 +147,7 @@ class LabelUpdate:
             self.names.append(label)
             self._allowed_from.append(np.inf)
         if self._allowed_from[index := self.names.index(label)] == np.inf:
-            self._new_label_texts[label].add(text)
+            self._new_label_texts.setdefault(label, set()).add(text)
             self._allowed_from[index] = rows if len(self._new_label_texts[label]) >= MIN_TEXTS else np.inf
 
     def _allowed(self, known: np.ndarray) -> np.ndarray:

@@ -42,6 +42,7 @@ class OnlineModel:
             (reference, features) if anchored else None,
         )
         self._reaction = Reaction(ANCHORED if anchored else list(PRIORS.values()), fixed=anchored)
+        self._new_label_texts: dict[str, set[str]] = {}
         self._start_block(frozen)
         self._spans = None
         if frozen.slots:
@@ -93,7 +94,7 @@ class OnlineModel:
 
     def _start_block(self, model: Predictor) -> None:
         self._reaction.weights = np.where(np.arange(len(PRIORS)) == BASE, 1, self._reaction.weights)
-        self._labels = LabelUpdate(model, self._original, self._scaler, self._reaction)
+        self._labels = LabelUpdate(model, self._original, self._scaler, self._reaction, self._new_label_texts)
         self._familiarity = FamiliarityUpdate(model.novelty) if model.novelty else None
         if self._anchors and model.labels:
             rows, features = self._anchors
