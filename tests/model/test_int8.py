@@ -79,6 +79,7 @@ def test_a_gpu_build_of_the_runtime_is_asked_for_the_gpu_and_fp32(folders, monke
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [onnx_session.GPU])
     monkeypatch.setattr(onnxruntime, "InferenceSession", on_the_cpu)
+    monkeypatch.setattr("morrow.features.onnx_session._IN_USE", {})  # or an open model would share its session
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     onnx_session.has_gpu.cache_clear()
     try:
