@@ -14,7 +14,11 @@ from morrow.data.corpus import objects
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
 from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS
+from morrow.metrics.intervals import paired_change
+from morrow.metrics.scores import METRICS
+from morrow.report.words import change
 
+ERROR = METRICS["error"]
 SETS = ["konstanz-reports", "tweettopic", "mpv-commits"]
 HALF, WRONG_SHARE, EXAMPLES = 600, 0.2, 20
 
@@ -24,7 +28,7 @@ def predictions(model, past, feedback, test, anchored):
     features = Features(model.network.encoder, [reference, feedback, test])
     online = OnlineModel(model, reference, features, anchored)
     online.update(feedback, features)
-    return online.predictor().scores(test, features).predictions.labels
+    return online.predictor().scores(test, features).predictions
 
 
 def cases(rows):
@@ -48,7 +52,8 @@ if __name__ == "__main__":
         rows = morrow.read(args.data / f"{name}.jsonl.gz", task="label")
         test = rows.take(slice(-HALF, None))
         for case, model, past, feedback in cases(rows):
-            found = [model.scores(test, Features(model.network.encoder, [test])).predictions.labels]
-            found += [predictions(model, past, feedback, test, anchored) for anchored in (False, True)]
-            lines.append([name, case, len(feedback), *(f"{100 * np.mean(each != test.labels):.1f}" for each in found)])
+            trained = model.scores(test, Features(model.network.encoder, [test])).predictions.outcomes(test)
+            updated = (predictions(model, past, feedback, test, anchored).outcomes(test) for anchored in (False, True))
+            changes = [change(paired_change(ERROR, trained, each, np.zeros(HALF), 0)._asdict()) for each in updated]
+            lines.append([name, case, len(feedback), f"{100 * ERROR.score(trained):.1f}", *changes])
     print_table(["set", "feedback", "rows", "trained model", "as a fair sample", "anchored"], lines)
