@@ -90,10 +90,11 @@ def show_backtest(summary: dict[str, Any]) -> None:
 def show_model(manifest: dict[str, Any]) -> None:
     when = f" through {manifest['trained_through']}, for {manifest['target']}" if manifest["target"] else ""
     slots = f" and {count(len(manifest['slots']), 'slot')}" if manifest["slots"] else ""
+    found = manifest["label_break"] if manifest["task"] == "label" else None  # a break may leave older rows unused
+    rows = found["rows_before"] + found["rows_after"] if found else manifest["rows"]
     say(
         manifest["backtest"]["reason"],
-        f"{manifest['id']} learned {count(len(manifest['labels']), 'label')}{slots} "
-        f"from {count(manifest['rows'], 'row')}{when}.",
+        f"{manifest['id']} learned {count(len(manifest['labels']), 'label')}{slots} from {count(rows, 'row')}{when}.",
     )
     if manifest["expected"]:
         say(words.expectation(manifest["expected"], manifest["target"], bool(manifest["threshold"])))
