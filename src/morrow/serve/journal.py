@@ -22,6 +22,7 @@ from morrow.errors import InputError, count
 from morrow.model.manifest import scoring_facts
 from morrow.model.model import Model
 from morrow.progress import note
+from morrow.serve.background import in_background
 from morrow.serve.metrics import Metrics
 from morrow.serve.options import Options
 from morrow.settings.groups import DataSettings
@@ -118,22 +119,18 @@ class Journal:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Write and expire rows in the background. At the end, write what is left and close the file."""
-        stop = threading.Event()
 
-        def maintain() -> None:
+        def maintain(stop: threading.Event) -> None:
             next_expiry = 0.0
             while not stop.wait(WRITE_SECONDS):
                 self.flush()
                 if time.monotonic() >= next_expiry and self.expire():
                     next_expiry = time.monotonic() + EXPIRY_SECONDS
 
-        thread = threading.Thread(target=maintain, name="morrow-journal", daemon=True)
-        thread.start()
         try:
-            yield
+            with in_background("morrow-journal", maintain):
+                yield
         finally:
-            stop.set()
-            thread.join()
             self.flush()
             with self._lock:
                 if self._answers:

@@ -12,6 +12,7 @@ from morrow.data.select import history as learnable
 from morrow.errors import InputError, count
 from morrow.model.model import Model
 from morrow.progress import note, notes
+from morrow.serve.background import in_background
 from morrow.serve.journal import Journal
 from morrow.serve.metrics import Metrics
 from morrow.serve.reloader import ModelReloader
@@ -55,14 +56,8 @@ class BackgroundLearner:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        stop = threading.Event()
-        thread = threading.Thread(target=self._run, args=[stop], name="morrow-learn", daemon=True)
-        thread.start()
-        try:
+        with in_background("morrow-learn", self._run):
             yield
-        finally:
-            stop.set()
-            thread.join()
 
     def step(self) -> bool:
         """Do a bounded amount of work, and return whether there was any."""

@@ -22,6 +22,7 @@ from morrow.errors import InputError, count, first_line
 from morrow.model.entity_file import ENTITIES, ModelEntities
 from morrow.model.model import Model
 from morrow.progress import note
+from morrow.serve.background import in_background
 from morrow.serve.metrics import Metrics
 
 SMOKE_TEST_BATCHES = (["a first text"], ["", "👞 Größe 42, 播放", "a text of many words " * 60])
@@ -51,19 +52,12 @@ class ModelReloader:
 
     @asynccontextmanager
     async def watching(self, interval: float) -> AsyncIterator[None]:
-        stop = threading.Event()
-
-        def watch() -> None:
+        def watch(stop: threading.Event) -> None:
             while interval and not stop.wait(interval):
                 self.poll()
 
-        thread = threading.Thread(target=watch, name="morrow-watch", daemon=True)
-        thread.start()
-        try:
+        with in_background("morrow-watch", watch):
             yield
-        finally:
-            stop.set()
-            thread.join()
 
     def poll(self) -> None:
         """Reload once two polls in a row see the same change, which gives a rename or a copy time to finish."""
