@@ -13,7 +13,8 @@ import morrow
 from morrow.data.corpus import objects
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
-from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS
+from morrow.learners.online.anchoring import FOR_FEEDBACK
+from morrow.learners.online.model import REFERENCE_ROWS
 from morrow.metrics.intervals import paired_change
 from morrow.metrics.scores import METRICS
 from morrow.report.words import change
@@ -24,9 +25,9 @@ HALF, WRONG_SHARE, EXAMPLES = 600, 0.2, 20
 
 
 def predictions(model, past, feedback, test, anchored):
-    reference = past.latest(ANCHOR_ROWS if anchored else REFERENCE_ROWS)
+    reference = past.latest(FOR_FEEDBACK.rows if anchored else REFERENCE_ROWS)
     features = Features(model.network.encoder, [reference, feedback, test])
-    online = OnlineModel(model, reference, features, anchored)
+    online = OnlineModel(model, reference, features, FOR_FEEDBACK if anchored else None)
     online.update(feedback, features)
     return online.predictor().scores(test, features).predictions
 

@@ -35,11 +35,11 @@ def test_periods_after_the_new_rows_are_left_out(model):
     assert morrow.adapt(model, unlabelled(ROWS[400:500]), ROWS, method="refit").manifest["rows"] == 400
 
 
-def test_a_history_that_is_short_or_is_cut_short_is_refused(model):
+def test_a_history_that_is_short_or_is_cut_short_is_not_retrained_on(model):
     with pytest.raises(morrow.InputError, match=r"100 labelled rows to use, and the model learned from 500\. Give all"):
-        morrow.adapt(model, unlabelled(JUNE), HISTORY[400:], labels=JUNE[:20])
+        morrow.adapt(model, unlabelled(JUNE), HISTORY[400:], labels=JUNE[:20], method="refit")
     with pytest.raises(morrow.InputError, match=r"100 labelled rows to use.* other 400 are among the new rows"):
-        morrow.adapt(model, unlabelled(ROWS[100:]), HISTORY, labels=JUNE[:20])
+        morrow.adapt(model, unlabelled(ROWS[100:]), HISTORY, labels=JUNE[:20], method="refit")
 
 
 def test_old_rows_on_a_sheet_do_not_date_the_new_ones(model):
@@ -54,7 +54,7 @@ def test_a_missing_sheet_is_noticed(model, capsys):
     for kept in (8, 6):
         capsys.readouterr()
         morrow.adapt(first, unlabelled(JUNE), HISTORY, labels=[sheet[:kept], JUNE[:20]], method="refit")
-        assert ("2 labelled texts that this one lacks" in capsys.readouterr().err) == (kept == 6)
+        assert ("lack 2 labelled texts from an earlier repair" in capsys.readouterr().err) == (kept == 6)
 
 
 @pytest.mark.parametrize(("rows", "method"), [(10, "refit"), (90, "keep")])

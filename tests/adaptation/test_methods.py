@@ -90,7 +90,7 @@ def test_a_method_takes_new_labels_and_forgets_no_old_one(learner, method, model
     assert new.manifest["adaptation"]["from"] == old.id and (new.id == old.id) == (method == "keep")
     found = scores(new)
     assert found["accuracy"] > 0.2 and found["span-f1"] > 0.1
-    if method in ("refit", "class-shift", "continue", "auto"):
+    if method in ("update", "refit", "class-shift", "continue", "auto"):
         assert found["semer"] < scores(old)["semer"] + 0.05
         predicted = new.predict(BOOKINGS[2])
         assert predicted["label"] == "BookTable" and "venue" in [span["label"] for span in predicted["spans"]]
@@ -109,8 +109,8 @@ def test_a_label_that_only_the_old_model_knows_is_carried_over(learner, method, 
 def test_no_labels_at_all(models):
     done = morrow.adapt(models["frozen"], NEW, HISTORY).manifest["adaptation"]
     compared = {line["method"] for line in done["comparison"]}
-    assert done["method"] == "keep" and {"keep", "label-shift", "subspace-unsupervised"} <= compared
-    assert not any(METHODS[name].needs_labels for name in compared & set(METHODS))
+    assert done["method"] == "keep" and compared == {"keep", "label-shift", "refit", "class-shift", "combined"}
+    assert done["passed"] and done["test"] is None
     with pytest.raises(morrow.InputError, match="needs labels"):
         morrow.adapt(models["frozen"], NEW, HISTORY, method="centroid")
 

@@ -59,7 +59,7 @@ def test_a_prediction_is_never_read_as_a_label_and_a_typo_makes_no_class(saved, 
     status, out, _ = adapt(run, saved, "--new-label", "playmusik", "--json")
     done = json.loads(out)["adaptation"]
     assert status == 0 and (done["labelled_rows"], done["new_labels"]) == (1, ["playmusik"])
-    assert done["method"] not in ("keep", "label-shift") and len(done["comparison"]) > 8
+    assert [line["method"] for line in done["comparison"]] == ["keep", "update", "refit", "class-shift", "combined"]
     assert morrow.load("repaired").predict([ODD[0]])[0]["label"] == "playmusik"
     assert before == {path.name: path.read_bytes() for path in saved.iterdir()}
     assert "is the old model" in adapt(run, "repaired")[2]

@@ -39,7 +39,6 @@ class Tuning(NamedTuple):
     """What a repair knows about an old model whose encoder was fine-tuned."""
 
     update: Update | None  # None if its training cannot be continued
-    unlearned: np.ndarray  # a mask of the history's rows that came after its training
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +47,7 @@ class Case:
     recipe: Recipe
     get_features: Callable[[], Features]  # embeds every row, so it is called only if a method needs that
     history: Corpus  # oldest period first
+    unlearned: np.ndarray  # a mask of the history's rows that the old model has not learned
     new: Corpus  # a row that has neither a label nor spans is unlabelled
     target: int
     settings: AdaptSettings
@@ -106,11 +106,13 @@ class Method:
     name: ClassVar[str]
     needs_labels: ClassVar[bool] = False
     learns_labels: ClassVar[bool] = True  # whether it trains on labelled rows, and so can add a label to the model
+    builds_on_old: ClassVar[bool] = False  # whether it starts from the old model's weights, rather than retraining
+    tried_by_auto: ClassVar[bool] = True
     trains_encoder: ClassVar[bool] = False  # whether it needs a fine-tuned model, rather than fitting heads
     is_stacked: ClassVar[bool] = False  # whether it has stacking weights for `calibrated` to fit
 
     def repair(self, case: Case) -> Predictor:
-        """Return the repaired model. Labels and slots that no known row has may be missing, and are added later."""
+        """Return the repaired model. A retrained one gets its novelty detector and any missing old labels later."""
         raise NotImplementedError
 
     def scores(self, case: Case, rows: Corpus) -> BaseScores:
@@ -119,7 +121,7 @@ class Method:
     def tested(self, case: Case, rows: Corpus) -> BaseScores:
         """Return the scores with the confidence that the saved repair would give them."""
         scores = self.scores(case, rows)
-        return scores.with_familiarity(case.novelty, rows) if self.learns_labels else scores
+        return scores if self.builds_on_old else scores.with_familiarity(case.novelty, rows)
 
     def calibrated(
         self, folds: Sequence[tuple[Corpus, BaseScores]], metric: str

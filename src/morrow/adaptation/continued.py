@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from morrow.adaptation.base import Case, Method
@@ -13,13 +15,13 @@ class Continued(Method):
     """Continues a fine-tuned model's training on the rows that it has not learned, with older ones replayed."""
 
     name = "continue"
-    trains_encoder = True
+    builds_on_old = trains_encoder = True
 
     def repair(self, case: Case) -> Predictor:
-        return _updated(case).predictor(np.ones(1))
+        return replace(_updated(case).predictor(np.ones(1)), novelty=case.novelty)
 
     def scores(self, case: Case, rows: Corpus) -> BaseScores:
-        return _updated(case).scores(rows, case.target)
+        return _updated(case).scores(rows, case.target).with_familiarity(case.novelty, rows)
 
 
 def _updated(case: Case) -> Fitted:
@@ -28,7 +30,7 @@ def _updated(case: Case) -> Fitted:
             "continue needs PyTorch, and a model that Morrow 0.6 or later fine-tuned and whose heads were not refitted "
             "since. Use --method refit, or train a new model."
         )
-    new = np.r_[case.tuning.unlearned, np.ones(len(case.labelled), bool)]
+    new = np.r_[case.unlearned, np.ones(len(case.labelled), bool)]
     if not new.any():
         raise InputError("continue needs rows that the model has not learned. Give --labels, or a later --history.")
     return case.tuning.update(Situation(case.known, case.target, case.settings), new)

@@ -7,6 +7,7 @@ class Keep(Method):
 
     name = "keep"
     learns_labels = False
+    builds_on_old = True
 
     def repair(self, case: Case) -> Predictor:
         return case.old

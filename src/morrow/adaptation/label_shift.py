@@ -18,6 +18,7 @@ class LabelShift(Method):
 
     name = "label-shift"
     learns_labels = False
+    builds_on_old = True
 
     def repair(self, case: Case) -> Predictor:
         old, network = case.old, case.old.network.as_frozen()

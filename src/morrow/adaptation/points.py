@@ -44,6 +44,8 @@ class Points(NamedTuple):
 class PointsMethod(Method):
     """A method that uses only the encoder's vectors. Its models have no n-grams and no logit adjustment for time."""
 
+    tried_by_auto = False  # in the benchmarks all of them are far behind `keep`
+
     def fit(self, case: Case, points: Points, learn: Learn) -> WordHead:
         raise NotImplementedError
 

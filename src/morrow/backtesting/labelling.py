@@ -40,9 +40,9 @@ def few_labelled(pool: Corpus, quota: Quota, seed: Sequence[int]) -> Corpus:
     return pool.with_labels_on(shown)
 
 
-def cross_validation_parts(new: Corpus, min_texts: float = 0) -> list[np.ndarray]:
+def cross_validation_parts(new: Corpus) -> list[np.ndarray]:
     """Return masks that split the labelled rows, with copies of a text together, or none if there are too few."""
     texts, groups = np.unique(new.text_groups[new.annotated], return_inverse=True)
     parts = np.full(len(new), -1)
     parts[new.annotated] = groups % PARTS
-    return [parts == part for part in range(PARTS)] if len(texts) >= max(MIN_LABELLED, min_texts) else []
+    return [parts == part for part in range(PARTS)] if len(texts) >= MIN_LABELLED else []

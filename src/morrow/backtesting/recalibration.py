@@ -1,27 +1,22 @@
 """Calibrates a repaired model's confidence, and finds the threshold that keeps its precision target."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from morrow.adaptation.base import Case
-from morrow.backtesting.labelling import cross_validation_parts
-from morrow.backtesting.method_selection import MAX_HISTORY, Decision
+from morrow.backtesting.decision import Decision
 from morrow.backtesting.selection import ValidationResults
 from morrow.backtesting.threshold import is_reachable, raised_until_met, rounded_down, threshold_for
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError
-from morrow.executor import Local
-from morrow.model.network import FrozenNetwork
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Scores
 
 SCALES = 1.05 ** np.arange(-60, 30)  # the logit scales to try, from about 0.05 to 4
 PRIOR_SPREAD = 0.35  # the prior's standard deviation in log scale; its centre keeps the old model's mean confidence
 MATCHED_ROWS = 100  # the fewest rows on which that mean confidence is measured
-MIN_SHARE = 0.1  # cross-validation is skipped if the new labels are a smaller share of the backtested rows
 ENOUGH_LABELLED = 200  # this many newly labelled rows can set a threshold without a backtest
 MIN_COVERAGE = 0.01  # a repair is refused if it answers less than this share of what the old model answered
 
@@ -34,8 +29,7 @@ class Recalibrated(NamedTuple):
 
 def recalibrate(case: Case, decision: Decision, predictor: Predictor, rescale: bool) -> Recalibrated:
     """Scale the logits so that confidence matches accuracy on rows that the repair did not learn from."""
-    known = decision.cross_validated
-    validation = [*decision.validation, *(_cross_validated(case, decision) if known is None else known)]
+    validation = [*decision.validation, *decision.cross_validated]
     scale = _scale(case, predictor, validation) if rescale else 1.0
     return Recalibrated(predictor.scaled(scale), _results(decision.validation, scale), _results(validation, scale))
 
@@ -66,23 +60,6 @@ def repaired_threshold(case: Case, calibrated: Recalibrated, precision: float, o
             "Check the labels, use another --method, or give a lower --target-precision."
         )
     return threshold
-
-
-def _cross_validated(case: Case, decision: Decision) -> list[tuple[Corpus, Scores]]:
-    """Score each newly labelled row with a repair that saw neither its label nor those of its duplicates."""
-    new, history = case.new.for_task("label"), case.history.for_task("label")
-    parts = cross_validation_parts(new, MIN_SHARE * sum(len(rows) for rows, _ in decision.validation))
-    if not parts:
-        return []
-    network = case.old.network.as_frozen()
-    old = replace(case.old, network=FrozenNetwork(network.encoder, network.head))  # without its span head
-    case = replace(case, old=old, history=history.take(history.annotated).latest(MAX_HISTORY))
-
-    def validate(_: None, part: np.ndarray) -> tuple[Corpus, Scores]:
-        predictor, rows = decision.apply(replace(case, new=new.with_labels_on(~part))), new.take(part)
-        return rows, case.label_scores(predictor, rows)
-
-    return list(Local().map(validate, None, parts))
 
 
 def _scale(case: Case, predictor: Predictor, validation: Sequence[tuple[Corpus, Scores]]) -> float:

@@ -11,10 +11,11 @@ import pandas as pd
 from morrow.adaptation import AUTO, KEEP, METHODS, require, usable_methods
 from morrow.adaptation.base import Case, Recipe, Tuning
 from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.decision import Decision
 from morrow.backtesting.labelling import Quota, few_labelled, halves
-from morrow.backtesting.method_selection import Decision, MethodSelection
+from morrow.backtesting.method_selection import MethodSelection
+from morrow.backtesting.repair_choice import choose, tested
 from morrow.backtesting.table import tabulate
-from morrow.backtesting.tuned_selection import decide
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError
 from morrow.features.precomputed import Features
@@ -69,15 +70,16 @@ class Shots:
         (fitted, weights), (pool, rows) = backtester.fit(choice.strategy, choice.fold), halves(fold_rows, settings.seed)
         model = fitted.predictor(weights)
         old, recipe = model.as_frozen(), Recipe.of(choice.strategy, weights.tolist())
+        unlearned = np.zeros(len(past), bool)
         if not learner.tunes_encoder:
-            return Case(old, recipe, lambda: backtester.features, past, pool, fold, settings), rows
+            return Case(old, recipe, lambda: backtester.features, past, unlearned, pool, fold, settings), rows
         features = cache(lambda: Features(old.network.encoder, [past, fold_rows]))
-        tuning = Tuning(learner.updater(model, settings), np.zeros(len(past), bool))
-        return Case(old, recipe, features, past, pool, fold, settings, tuning), rows
+        tuning = Tuning(learner.updater(model, settings))
+        return Case(old, recipe, features, past, unlearned, pool, fold, settings, tuning), rows
 
     def _fold(self, fold: int) -> Iterator[pd.DataFrame]:
         timeline, settings, (base, rows) = self._timeline, self._backtester.settings, self.case_of(fold)
-        selection = None if base.tuning else MethodSelection(base.history, settings, base.features, base.recipe)
+        selection = None if base.tuning else MethodSelection(base, base.history)
         can_continue = bool(base.tuning and base.tuning.update)
         strategy = f"{self._featured}+adapt"
         for shots in settings.shots:
@@ -89,7 +91,7 @@ class Shots:
                     if not shots and name != AUTO and (METHODS[name].needs_labels or METHODS[name].trains_encoder):
                         continue
                     if name == AUTO:
-                        decision = selection.decide(quota, case.has_new_names) if selection else decide(case, name)
+                        decision = tested(case, choose(case, selection), case.new.annotated, may_keep=True)
                     elif selection and METHODS[name].is_stacked:
                         decision = selection.validate(name, quota)
                     else:

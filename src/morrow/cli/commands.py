@@ -26,7 +26,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 
 
 class NegativeResult(Exception):
-    """Raised after printing a failed release gate, a missed forecast or detected drift, to exit with status 1."""
+    """Raised after printing a failed gate or repair, a missed forecast or detected drift, to exit with status 1."""
 
 
 def _version(asked: bool) -> None:
@@ -227,10 +227,12 @@ def adapt(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Repair a model from new rows, a few of which may have labels."""
+    """Repair a model from new rows, a few of which may have labels. Exit with 1 if the repair was worse."""
     repaired = morrow.adapt(model, new, history, labels=labels, out=out, **options)
     _show("adaptation", repaired.manifest, as_json)
     _note_saved(repaired, out)
+    if not repaired.manifest["adaptation"]["passed"]:
+        raise NegativeResult
 
 
 @app.command()

@@ -35,6 +35,10 @@ class LearnedRows(NamedTuple):
         one_offs = np.sum(np.unique(found, return_counts=True)[1] == 1)
         return cls(np.unique(found[~undated]), np.unique(found[undated]), np.array([one_offs / len(rows)]))
 
+    @property
+    def texts(self) -> np.ndarray:
+        return np.union1d(self.dated, self.undated)
+
     def including(self, earlier: LearnedRows) -> LearnedRows:
         dated, undated = np.union1d(self.dated, earlier.dated), np.union1d(self.undated, earlier.undated)
         return self._replace(dated=dated, undated=undated)

@@ -54,6 +54,12 @@ def unseen_rows(
     raise _too_few(rows, scored, gate, bool((doubtful & ~period).any()), bool((whole_periods & ~text).any()))
 
 
+def has_learned(model: Model, rows: Corpus) -> np.ndarray:
+    """Return a mask of the rows that the model learned, or that a model without fingerprints may have learned."""
+    seen = _seen_by(model, rows, rows.texts)
+    return seen.text if model.learned else seen.period | seen.unknown
+
+
 def _seen_by(model: Model, rows: Corpus, texts: np.ndarray) -> Seen:
     periods, trained = _periods(model, rows)
     has_period, period, nothing = periods != NO_PERIOD, np.isin(periods, list(trained)), np.zeros(len(rows), bool)

@@ -103,22 +103,12 @@ def show_model(manifest: dict[str, Any]) -> None:
 
 def show_adaptation(manifest: dict[str, Any]) -> None:
     done = manifest["adaptation"]
-    _table(
-        ["method", "windows", title(done["metric"]), f"change against keep ({LEVEL:.0%} interval)"],
-        (
-            [line["method"], line["stretches"], percent(line["score"]), change(line["change"])]
-            for line in done["comparison"]
-        ),
-    )
-    if len({line["stretches"] for line in done["comparison"]}) > 1:
-        say("A method with fewer windows was dropped early, and is compared with keep on those windows alone.")
-    added = f" It has learned {listing(names)}." if (names := done["new_labels"] + done["new_slots"]) else ""
-    say(
-        done["reason"],
-        f"{manifest['id']} was adapted from {done['from']} with {done['method']}, "
-        f"on {count(done['new_rows'], 'new row')} of which {done['labelled_rows']:,} had labels.{added}",
-        *words.abstaining(manifest),
-    )
+    say(words.repair(manifest), *words.repair_test(done), *words.abstaining(manifest), "", done["reason"])
+    if len(done["comparison"]) > 2:  # a shorter one only repeats the test
+        _table(
+            ["method", title(done["metric"]), f"change against keep ({LEVEL:.0%} interval)"],
+            ([line["method"], percent(line["score"]), change(line["change"])] for line in done["comparison"]),
+        )
 
 
 def show_drift(result: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from morrow.drift_detection.samples import SIGNIFICANT
-from morrow.errors import count
+from morrow.errors import count, listing
 from morrow.metrics.scores import METRICS
 
 UNDEFINED = "n/a"
@@ -64,6 +64,32 @@ def abstaining(manifest: Mapping[str, Any]) -> list[str]:
     return [
         f"{f'For a precision of {target:.0%}, it' if target else 'It'} {below}. Tested forward in time, that threshold "
         f"answered {percent(found['coverage'])} of the rows with {percent(found['precision'])} precision."
+    ]
+
+
+def repair(manifest: Mapping[str, Any]) -> str:
+    """State what `adapt` decided."""
+    done = manifest["adaptation"]
+    rows = f"{count(done['new_rows'], 'new row')}, of which {done['labelled_rows']:,} had labels"
+    if done["method"] == "keep":
+        why = "" if done["passed"] else ", because the repair was worse. Check the labels"
+        return f"Kept {done['from']} as it is{why}. There were {rows}."
+    added = f" It has learned {listing(names)}." if (names := done["new_labels"] + done["new_slots"]) else ""
+    outcome = "" if done["passed"] else " It is worse than the old model. Check the labels, or try another --method."
+    return f"Repaired {done['from']} into {manifest['id']} with {done['method']}, from {rows}.{added}{outcome}"
+
+
+def repair_test(done: Mapping[str, Any]) -> list[str]:
+    """Say how a repair did on labels that it had not learned. Return [] if there was no repair to test."""
+    if not (test := done["test"]):
+        return [] if done["method"] == "keep" else ["Too few labelled texts are new to the model to test the repair."]
+    rows = f"the history's latest {count(test['rows'], 'row')}"
+    if test["cross_validated"]:
+        rows = f"{count(test['rows'], 'newly labelled row')}"
+    return [
+        f"On {rows}, each held out from the repair, {test['method']} took {title(done['metric'])} from "
+        f"{percent(test['old_score'])} to {percent(test['score'])}. The change in points is {change(test['change'])}, "
+        f"which is {AGAINST_POOLED[test['verdict']]}."
     ]
 
 

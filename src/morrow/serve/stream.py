@@ -12,7 +12,8 @@ from morrow.data.read import ONLINE
 from morrow.data.spelling import respelled
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
-from morrow.learners.online.model import ANCHOR_ROWS, REFERENCE_ROWS
+from morrow.learners.online.anchoring import FOR_FEEDBACK
+from morrow.learners.online.model import REFERENCE_ROWS
 from morrow.model.learned import fingerprints
 from morrow.model.manifest import Manifest
 from morrow.model.model import Model
@@ -38,8 +39,9 @@ class LabelStream:
         labelled, self._sample = self._unlearned(labelled), SampleCheck(model.manifest, journal.path)
         self._check_sample(labelled)
         self.is_anchored = not self._sample.is_fair
-        reference = (history.take(age >= 0) or history).latest(ANCHOR_ROWS if self.is_anchored else REFERENCE_ROWS)
-        self.online = OnlineModel(self._frozen, reference, self._features(reference), self.is_anchored)
+        anchoring = FOR_FEEDBACK if self.is_anchored else None
+        reference = (history.take(age >= 0) or history).latest(anchoring.rows if anchoring else REFERENCE_ROWS)
+        self.online = OnlineModel(self._frozen, reference, self._features(reference), anchoring)
         new = history.take((age < 0) | ((age == 0) & ~self._has_learned_text(history)))
         new = new.take(
             np.array([each not in in_journal for each in zip(new.texts, new.times.tolist(), strict=True)], bool)
@@ -103,9 +105,8 @@ class LabelStream:
 
     def _has_learned_text(self, rows: Corpus) -> np.ndarray:
         """A model from before format 3 has no fingerprints, so it is taken to know every text."""
-        if not (learned := self._model.learned):
-            return np.ones(len(rows), bool)
-        return np.isin(fingerprints(rows.texts), np.r_[learned.dated, learned.undated])
+        learned = self._model.learned
+        return np.isin(fingerprints(rows.texts), learned.texts) if learned else np.ones(len(rows), bool)
 
     def _unlearned(self, rows: Corpus) -> Corpus:
         """Leave out the journal's rows that the model was trained on. A correction of a recent one is kept."""

@@ -14,8 +14,8 @@ from morrow.data.adjustment import LogitAdjustment
 from morrow.data.corpus import Corpus, codes, normalised
 from morrow.features.precomputed import Features
 from morrow.learners.calibration import Prior
-from morrow.learners.online.reaction import MIN_TEXTS, Bursts, Reaction, Scaler
-from morrow.learners.online.regression import PrefixRegression, widened
+from morrow.learners.online.reaction import Bursts, Reaction, Scaler
+from morrow.learners.online.regression import RIDGE, PrefixRegression, widened
 from morrow.model.predictor import Predictor
 from morrow.tasks import SingleLabel
 from morrow.tasks.single_label import softmax
@@ -31,9 +31,19 @@ PRIORS = {  # the prior of each term's weight. A residual is a row's true label 
     **{f"ratio {each}": Prior(0.15, 0.3) for each in HALF_LIVES},
     "same text": Prior(6.0, 2.0),  # the mean residual of the rows with the very same text
 }
-ANCHORED = [Prior({"base": 1, "residuals": 5, "same text": 6}.get(name, 0), 0) for name in PRIORS]
 NEW_LABEL_GAIN = 3  # with fixed weights, the factor on a new label's regression, which must outweigh a trained logit
 BASE, REGRESSIONS, CENTROIDS, RATIOS, SAME_TEXT = 0, slice(1, 3), 3, slice(4, -1), -1
+
+
+def fixed_priors(residuals: float) -> list[Prior]:
+    """Return the terms' weights for rows that are no fair sample, given the weight of the residuals' regression."""
+    weights = {"base": 1, "residuals": residuals, "same text": PRIORS["same text"].mean}
+    return [Prior(weights.get(name, 0), 0) for name in PRIORS]
+
+
+class NewLabels(NamedTuple):
+    texts: dict[str, set[str]]  # the texts so far of each label that the trained model lacks
+    needed: int  # how many such a label needs before it is predicted
 
 
 class Inputs(NamedTuple):
@@ -48,19 +58,14 @@ class LabelUpdate:
     """The update from one block of rows, whose cost grows with the square of their number."""
 
     def __init__(
-        self,
-        model: Predictor,
-        original: Predictor,
-        scaler: Scaler,
-        reaction: Reaction,
-        new_label_texts: dict[str, set[str]],
+        self, model: Predictor, original: Predictor, scaler: Scaler, reaction: Reaction, new_labels: NewLabels
     ) -> None:
         """`model` is the trained model `original` with the earlier blocks merged in. All blocks share the rest."""
         self._model, self._original, self._scaler, self._reaction = model, original, scaler, reaction
         self._head = model.network.as_frozen().head
         self.names = list(model.labels)
         self._allowed_from = [0.0] * len(self.names)  # the number of rows from which each label may be predicted
-        self._new_label_texts = new_label_texts
+        self._new_labels = new_labels
         self._rows_with: dict[str, list[int]] = defaultdict(list)  # by text
         self._grams = sparse.csr_array((0, len(self._head.grams)), dtype=np.float32)
         self._dense = np.zeros((0, len(scaler.centre)), np.float32)
@@ -71,11 +76,11 @@ class LabelUpdate:
     def __len__(self) -> int:
         return len(self._dense)
 
-    def anchor(self, rows: Corpus, features: Features) -> None:
+    def anchor(self, rows: Corpus, features: Features, ridge: float) -> None:
         """Learn that the model is right as it is on these rows, whatever their labels."""
         if len(rows):
             inputs = self._inputs(rows, features)
-            self._extend(inputs, softmax(inputs.logits).astype(np.float32))
+            self._extend(inputs, softmax(inputs.logits).astype(np.float32), ridge)
             self._history *= 1 + len(rows)
 
     def learn(self, rows: Corpus, features: Features) -> None:
@@ -85,6 +90,9 @@ class LabelUpdate:
             self._count(label, text, index + 1)
         targets = codes(rows.labels, self.names)
         kernel, whitened = self._extend(inputs, (targets[:, None] == np.arange(len(self.names))).astype(np.float32))
+        if self._reaction.fixed:
+            self._history += self._history[-1:] * len(rows)
+            return
 
         known = np.arange(first, len(self)) - [*map(self._bursts.position, rows.times.view(np.int64).tolist())]
         terms, base_right = self._terms(inputs, known, kernel, whitened), inputs.original.argmax(axis=1) == targets
@@ -132,7 +140,7 @@ class LabelUpdate:
             text_offsets=dict(zip(texts, offsets, strict=True)),
         )
 
-    def _extend(self, inputs: Inputs, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _extend(self, inputs: Inputs, true: np.ndarray, ridge: float = RIDGE) -> tuple[np.ndarray, np.ndarray]:
         """Add rows with their true probabilities, and return their kernel with all the rows, plain and whitened."""
         size = len(self.names)
         expected = widened(softmax(inputs.logits), size).astype(np.float32)
@@ -140,15 +148,15 @@ class LabelUpdate:
         self._true = np.r_[widened(self._true, size), true]
         self._expected = np.r_[widened(self._expected, size), expected]
         kernel = self._kernel(inputs)
-        return kernel, self._regression.extend(kernel, np.stack([true - expected, true], axis=1))
+        return kernel, self._regression.extend(kernel, np.stack([true - expected, true], axis=1), ridge)
 
     def _count(self, label: str, text: str, rows: int) -> None:
         if label not in self.names:
             self.names.append(label)
             self._allowed_from.append(np.inf)
         if self._allowed_from[index := self.names.index(label)] == np.inf:
-            self._new_label_texts.setdefault(label, set()).add(text)
-            self._allowed_from[index] = rows if len(self._new_label_texts[label]) >= MIN_TEXTS else np.inf
+            (texts := self._new_labels.texts.setdefault(label, set())).add(text)
+            self._allowed_from[index] = rows if len(texts) >= self._new_labels.needed else np.inf
 
     def _allowed(self, known: np.ndarray) -> np.ndarray:
         return known[:, None] >= np.array(self._allowed_from)

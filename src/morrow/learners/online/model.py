@@ -1,4 +1,4 @@
-"""A trained model together with what it has learned since. The backtest and the server both use it."""
+"""A trained model together with what it has learned since. The backtest, the server and `adapt` use it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,9 +9,10 @@ import numpy as np
 from morrow.data.corpus import Corpus, objects
 from morrow.features.encoder import Offsets
 from morrow.features.precomputed import Features
+from morrow.learners.online.anchoring import Anchoring
 from morrow.learners.online.familiarity import FamiliarityUpdate
-from morrow.learners.online.labels import ANCHORED, BASE, PRIORS, LabelUpdate
-from morrow.learners.online.reaction import Reaction, Scaler
+from morrow.learners.online.labels import BASE, PRIORS, LabelUpdate, NewLabels, fixed_priors
+from morrow.learners.online.reaction import MIN_TEXTS, Reaction, Scaler
 from morrow.learners.online.spans import SpanUpdate
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Predictions, tempered
@@ -20,7 +21,6 @@ from morrow.tasks import SingleLabel
 BLOCK_ROWS = 2048  # after this many labels their update is merged into the model, which bounds time and memory
 STEP_ROWS = 256  # the most rows that are processed at once
 REFERENCE_ROWS = 256  # the number of the history's latest rows on which the encoder's vectors are centred and scaled
-ANCHOR_ROWS = 768  # the number of reference rows for an anchored model
 TEXT_NORM, WORD_NORM = 0.9, 1.0  # the norms of those vectors, beside n-gram vectors of norm 1
 
 
@@ -30,25 +30,26 @@ class OnlineModel:
     All rows must have their periods in the model's calendar, and `features` must be those of `frozen`'s encoder.
     """
 
-    def __init__(self, frozen: Predictor, reference: Corpus, features: Features, anchored: bool = False) -> None:
+    def __init__(
+        self, frozen: Predictor, reference: Corpus, features: Features, anchoring: Anchoring | None = None
+    ) -> None:
         """`frozen` is the trained model as heads over a fixed encoder, and `reference` has some of its latest rows.
 
-        Make it `anchored` if the new rows are no fair sample. It then reacts with fixed weights, and holds its
-        answers to the reference rows in place, so that only texts like the new ones change.
+        Give an `anchoring` if the new rows are no fair sample. The reference rows are then the anchors, so that only
+        texts like the new ones change.
         """
         self._original, encoding = frozen, features.encoding(reference)
-        self._scaler, self._anchors = (
-            Scaler.of(encoding.vectors, TEXT_NORM),
-            (reference, features) if anchored else None,
-        )
-        self._reaction = Reaction(ANCHORED if anchored else list(PRIORS.values()), fixed=anchored)
-        self._new_label_texts: dict[str, set[str]] = {}
+        self._scaler, self._anchoring = Scaler.of(encoding.vectors, TEXT_NORM), anchoring
+        self._anchors = reference.take(reference.labelled), features
+        priors = fixed_priors(anchoring.label_weight) if anchoring else list(PRIORS.values())
+        self._reaction = Reaction(priors, fixed=bool(anchoring))
+        self._new_labels = NewLabels({}, anchoring.min_texts if anchoring else MIN_TEXTS)
         self._start_block(frozen)
         self._spans = None
         if frozen.slots:
             scaler = Scaler.of(np.concatenate(encoding.words), WORD_NORM)
-            self._spans = SpanUpdate(frozen.network.as_frozen(), scaler, fixed=anchored)
-            if anchored:
+            self._spans = SpanUpdate(frozen.network.as_frozen(), scaler, anchoring)
+            if anchoring:
                 list(self._learning_spans(reference, features))
 
     @property
@@ -94,11 +95,10 @@ class OnlineModel:
 
     def _start_block(self, model: Predictor) -> None:
         self._reaction.weights = np.where(np.arange(len(PRIORS)) == BASE, 1, self._reaction.weights)
-        self._labels = LabelUpdate(model, self._original, self._scaler, self._reaction, self._new_label_texts)
+        self._labels = LabelUpdate(model, self._original, self._scaler, self._reaction, self._new_labels)
         self._familiarity = FamiliarityUpdate(model.novelty) if model.novelty else None
-        if self._anchors and model.labels:
-            rows, features = self._anchors
-            self._labels.anchor(rows.take(rows.labelled), features)
+        if self._anchoring and model.labels:
+            self._labels.anchor(*self._anchors, self._anchoring.anchor_ridge)
 
     def _with_labels(self, lasting: bool) -> Predictor:
         novelty = self._familiarity.detector() if self._familiarity else None

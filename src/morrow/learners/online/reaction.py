@@ -23,7 +23,7 @@ class Reaction:
     """
 
     def __init__(self, priors: Sequence[Prior], fixed: bool = False) -> None:
-        self.fixed = fixed  # if so, the weights stay at their prior means
+        self.fixed = fixed  # if so, it is given nothing to observe, and the weights stay at their prior means
         self._means, stds, self._minimum = np.array(priors).T
         self._prior_covariance = np.diag(stds**2)
         self.weights, self._covariance = self._means.copy(), self._prior_covariance
@@ -32,8 +32,6 @@ class Reaction:
 
     def observe(self, terms: np.ndarray, targets: np.ndarray, base_right: bool) -> None:
         """Learn from one row, given the corrections [decisions, weights, classes] for its label or for its words."""
-        if self.fixed:
-            return
         self.weights = self._means + MEMORY * (self.weights - self._means)
         covariance = MEMORY**2 * self._covariance + (1 - MEMORY**2) * self._prior_covariance
         probabilities = softmax(self.weights @ terms)

@@ -13,11 +13,11 @@ class PrefixRegression:
         self._factor = np.zeros((0, 0), np.float32)
         self._whitened = np.zeros((0, 2, 0), np.float32)  # [rows, targets, classes]: the targets, over the factor
 
-    def extend(self, kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def extend(self, kernel: np.ndarray, targets: np.ndarray, ridge: float = RIDGE) -> np.ndarray:
         """Add rows, given their kernel [new rows, all rows], and return what `whiten` would now give for it."""
         size, new = len(self._factor), len(kernel)
         across = self.whiten(kernel[:, :size])
-        corner = cholesky(kernel[:, size:] + RIDGE * np.eye(new, dtype="f") - across @ across.T, lower=True)
+        corner = cholesky(kernel[:, size:] + ridge * np.eye(new, dtype="f") - across @ across.T, lower=True)
         self._factor = np.block([[self._factor, np.zeros((size, new), "f")], [across, corner]])
         old = widened(self._whitened, targets.shape[-1])
         rest = (targets - np.tensordot(across, old, 1)).reshape(new, -1)

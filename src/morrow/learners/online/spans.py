@@ -9,6 +9,7 @@ import numpy as np
 from morrow.data.corpus import Span, normalised
 from morrow.features.encoder import Offsets
 from morrow.learners.calibration import Prior
+from morrow.learners.online.anchoring import Anchoring
 from morrow.learners.online.reaction import MIN_TEXTS, Bursts, Reaction, Scaler
 from morrow.learners.online.regression import widened
 from morrow.model.heads import WordHead
@@ -26,10 +27,12 @@ Row = tuple[np.ndarray, Offsets, Sequence[Span]]  # a text's word vectors, their
 class SpanUpdate:
     """Recursive least squares from word vectors to residuals: each word's true tag less the tags' probabilities."""
 
-    def __init__(self, network: FrozenNetwork, scaler: Scaler, fixed: bool) -> None:
+    def __init__(self, network: FrozenNetwork, scaler: Scaler, anchoring: Anchoring | None) -> None:
+        self._min_texts = anchoring.min_texts if anchoring else MIN_TEXTS
+        priors = [PRIORS[0], Prior(anchoring.span_weight, 0)] if anchoring else PRIORS
         self._original = self._network = network  # the second one gains any new slots
-        self._scaler, self._reaction, self._bursts = scaler, Reaction(PRIORS, fixed), Bursts()
-        self._inverse = np.eye(len(scaler.centre) + 1) / RIDGE
+        self._scaler, self._reaction, self._bursts = scaler, Reaction(priors, bool(anchoring)), Bursts()
+        self._inverse = np.eye(len(scaler.centre) + 1) / (anchoring.span_ridge if anchoring else RIDGE)
         self._weights = self._before_burst = np.zeros((len(self._inverse), len(network.spans.tags)))
         self._new_slot_texts: dict[str, set[str]] = defaultdict(set)
         self._waiting: deque[Row] = deque(maxlen=MAX_WAITING)
@@ -43,7 +46,7 @@ class SpanUpdate:
         self._waiting.append(row)
         for slot in new:
             self._new_slot_texts[slot].add(normalised(text))
-        if ready := [slot for slot in new if len(self._new_slot_texts[slot]) >= MIN_TEXTS]:
+        if ready := [slot for slot in new if len(self._new_slot_texts[slot]) >= self._min_texts]:
             self._add_slots(ready)
             waiting, self._waiting = self._waiting, deque(filter(self._new_slots, self._waiting), MAX_WAITING)
             for each in waiting:
@@ -69,8 +72,10 @@ class SpanUpdate:
             return
         targets, inputs = np.array(task.targets(offsets, spans)), np.c_[np.ones(len(words)), self._scaler(words)]
         probabilities = tag_probabilities(self._network.emissions([words]), task.crf)
-        terms = [np.log(probabilities + 1e-12), inputs @ widened(self._before_burst, len(task.tags))]
-        self._reaction.observe(np.stack(terms, axis=1), targets, bool((probabilities.argmax(axis=1) == targets).all()))
+        if not self._reaction.fixed:
+            terms = [np.log(probabilities + 1e-12), inputs @ widened(self._before_burst, len(task.tags))]
+            base_right = bool((probabilities.argmax(axis=1) == targets).all())
+            self._reaction.observe(np.stack(terms, axis=1), targets, base_right)
 
         residuals = (targets[:, None] == np.arange(len(task.tags))) - probabilities
         for start in range(0, len(words), step := len(self._inverse)):  # in parts, so that a long text stays cheap

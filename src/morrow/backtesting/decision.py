@@ -1,0 +1,90 @@
+"""The repair that `adapt` decides on, with the evidence for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morrow.adaptation import METHODS
+from morrow.adaptation.base import Case, Method
+from morrow.adaptation.carry import carried_over
+from morrow.backtesting.selection import Gain, ValidationResults
+from morrow.data.corpus import Corpus
+from morrow.metrics.intervals import Change
+from morrow.metrics.scores import Metric
+from morrow.model.predictor import Predictor
+from morrow.model.scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class RepairTest:
+    """The results of the old model and of a repair, on labelled rows that neither of them learned."""
+
+    method: str
+    before: ValidationResults
+    after: ValidationResults
+    metric: Metric
+    cross_validated: bool  # whether they are the newly labelled rows, rather than the latest of the history
+
+    @cached_property
+    def change(self) -> Change:
+        return self.after.change_from(self.before, self.metric)
+
+    @property
+    def passed(self) -> bool:
+        return self.change.verdict(self.metric) != "worse"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "rows": len(self.before.rows),
+            "cross_validated": self.cross_validated,
+            "old_score": self.metric.score(self.before.outcomes),
+            "score": self.metric.score(self.after.outcomes),
+            "change": self.change._asdict(),
+            "verdict": self.change.verdict(self.metric),
+        }
+
+
+class Decision(NamedTuple):
+    method: Method
+    reason: str
+    comparison: Sequence[dict[str, Any]] = ()
+    validation: Sequence[tuple[Corpus, Scores]] = ()  # the method's scores on folds whose models resemble the real one
+    test: RepairTest | None = None  # of this method, or of the one that lost to `keep`
+
+    @classmethod
+    def named(cls, method: str) -> Decision:
+        return cls(METHODS[method], f"Used {method}, as asked.")
+
+    @property
+    def cross_validated(self) -> Sequence[tuple[Corpus, Scores]]:
+        """The method's scores on newly labelled rows that were held out from it."""
+        if not (self.test and self.test.cross_validated):
+            return ()
+        return (self.test.after if self.test.method == self.method.name else self.test.before).folds
+
+    def apply(self, case: Case) -> Predictor:
+        repaired = self.method.repair(case)
+        return repaired if self.method.builds_on_old else replace(carried_over(case, repaired), novelty=case.novelty)
+
+    def scores(self, case: Case, rows: Corpus) -> Scores:
+        """Return the scores of the model that `apply` gives. A fine-tuned network is scored without exporting it."""
+        if self.method.trains_encoder:
+            return self.method.scores(case, rows).weighted(np.ones(1))
+        return case.scores(self.apply(case), rows)
+
+
+def comparison_line(
+    name: str, results: ValidationResults, kept: ValidationResults, gain: Gain | None, metric: Metric
+) -> dict[str, Any]:
+    """Return what the manifest records about one method, given the results of `keep` on the same rows."""
+    return {
+        "method": name,
+        "stretches": len(results.folds),
+        "score": metric.score(results.outcomes),
+        "change": results.change_from(kept, metric)._asdict(),
+        "ahead": bool(gain and gain.significant),
+    }
