@@ -1,9 +1,11 @@
 """Lists the data files in a folder, or those that match a pattern such as `exports/*.csv`."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from morrow.data.journal.file import is_journal
 from morrow.data.readers.file import File
@@ -26,6 +28,14 @@ def files_of(path: Path) -> dict[str, Path]:
     if not found:
         raise _no_files_error(path)
     return {each.relative_to(root).as_posix(): each for each in found}
+
+
+def journals_in(data: Any) -> list[Path]:
+    """Return the journals among the files that a command would read for `data`."""
+    if not isinstance(data, str | os.PathLike) or ((path := Path(data)) / TOKENS).is_file():
+        return []
+    files = files_of(path).values() if path.is_dir() or is_pattern(path) else [path]
+    return [each for each in files if reader_for(each) is read_journal]
 
 
 def _rasa_project(folder: Path) -> list[Path]:
