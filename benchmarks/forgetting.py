@@ -12,36 +12,32 @@ from common import arguments, print_table, stored
 import morrow
 
 SETS = {"konstanz-reports": "quarter", "tweettopic": "quarter", "mpv-commits": "year"}
-ROWS, PART = 50, 0.1
+ROWS, PART = 50, 10  # the rows of a sheet; the partial history is the latest tenth
 
 
 def measure(path, period):
     rows = morrow.read(path, period=period, task="label")
     frame = pd.DataFrame({"text": rows.texts, "label": rows.labels, "time": rows.times})
     *_, first, second, last = np.unique(rows.periods)
-    history, new, newer, later = (
-        frame[rows.periods < first],
-        *(frame[rows.periods == each] for each in (first, second, last)),
-    )
+    history = frame[rows.periods < first]
+    new, newer, later = (frame[rows.periods == each] for each in (first, second, last))
     model = morrow.train(history, period=period)
 
     def right(model, rows):
         return np.array([each["label"] for each in model.predict(rows[["text", "time"]])]) == rows.label
 
-    def repaired(model, new, history, sheet, method):
+    def repaired(model, new, history, sheet, method="auto"):
         unlabelled, names = new[["text", "time"]], list(sheet.label.unique())
         return morrow.adapt(model, unlabelled, history, labels=sheet, new_label=names, method=method)
 
     corrections, sheet = new[~right(model, new)].drop_duplicates("text")[:ROWS], newer.sample(ROWS, random_state=0)
-    once = repaired(model, new, history, corrections, "auto")
+    once = repaired(model, new, history, corrections)
     models = {
         "trained": model,
         "repaired": once,
-        "repaired again": repaired(once, newer, history, sheet, "auto"),
+        "repaired again": repaired(once, newer, history, sheet),
         "repaired again with refit": repaired(once, newer, history, sheet, "refit"),
-        "repaired with part of the history": repaired(
-            model, new, history.tail(int(PART * len(history))), corrections, "auto"
-        ),
+        "repaired with part of the history": repaired(model, new, history.tail(len(history) // PART), corrections),
     }
     return {
         name: f"{right(each, corrections).sum()} of {len(corrections)}; {100 * right(each, later).mean():.1f}"

@@ -71,10 +71,10 @@ class Decision(NamedTuple):
         return repaired if self.method.builds_on_old else replace(carried_over(case, repaired), novelty=case.novelty)
 
     def scores(self, case: Case, rows: Corpus) -> Scores:
-        """Return the scores of the model that `apply` gives. A fine-tuned network is scored without exporting it."""
-        if self.method.trains_encoder:
+        """Return the scores that `apply`'s model would give, without exporting a network or fitting a detector."""
+        if self.method.builds_on_old:
             return self.method.scores(case, rows).weighted(np.ones(1))
-        return case.scores(self.apply(case), rows)
+        return case.scores(replace(carried_over(case, self.method.repair(case)), novelty=case.old.novelty), rows)
 
 
 def comparison_line(

@@ -8,7 +8,7 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 
-PARTS, MIN_LABELLED = 3, 10  # the folds of a cross-validation, and the distinct labelled texts that it needs
+MIN_LABELLED = 10  # the distinct labelled texts that a cross-validation needs
 
 
 class Quota(NamedTuple):
@@ -40,9 +40,9 @@ def few_labelled(pool: Corpus, quota: Quota, seed: Sequence[int]) -> Corpus:
     return pool.with_labels_on(shown)
 
 
-def cross_validation_parts(new: Corpus) -> list[np.ndarray]:
-    """Return masks that split the labelled rows, with copies of a text together, or none if there are too few."""
+def cross_validation_parts(new: Corpus, size: int) -> list[np.ndarray]:
+    """Split the labelled rows into `size` masks, with copies of a text together. Return none if they are too few."""
     texts, groups = np.unique(new.text_groups[new.annotated], return_inverse=True)
     parts = np.full(len(new), -1)
-    parts[new.annotated] = groups % PARTS
-    return [parts == part for part in range(PARTS)] if len(texts) >= MIN_LABELLED else []
+    parts[new.annotated] = groups % size
+    return [parts == part for part in range(size)] if len(texts) >= MIN_LABELLED else []

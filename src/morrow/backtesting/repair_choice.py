@@ -8,7 +8,7 @@ from morrow.adaptation import CONTINUE, KEEP, METHODS, REFIT, UPDATE
 from morrow.adaptation.base import Case
 from morrow.backtesting.decision import Decision, RepairTest, comparison_line
 from morrow.backtesting.labelling import MIN_LABELLED, Quota, cross_validation_parts
-from morrow.backtesting.method_selection import MethodSelection
+from morrow.backtesting.method_selection import MAX_HISTORY, MethodSelection
 from morrow.backtesting.selection import ValidationResults
 from morrow.data.corpus import Corpus
 from morrow.executor import Local
@@ -16,6 +16,7 @@ from morrow.metrics.scores import METRICS
 from morrow.model.scores import Scores
 from morrow.tasks import chosen_metric
 
+PARTS, FEWER_PARTS = 3, 2  # in a cross-validation, and in one that retrains on a large history
 ENOUGH_ROWS = 300  # no further part is held out once this many rows are to be scored
 MAX_LATEST_ROWS = 1000  # the most rows to hold out of the history
 
@@ -44,7 +45,8 @@ def tested(case: Case, decision: Decision, unseen: np.ndarray, may_keep: bool) -
     If `may_keep`, a significantly worse repair gives way to `keep`, unless it adds a label or a slot.
     """
     method = decision.method
-    cross_validated = _cross_validation(case, unseen)
+    is_slow = not method.builds_on_old and len(case.history) > MAX_HISTORY
+    cross_validated = _cross_validation(case, unseen, FEWER_PARTS if is_slow else PARTS)
     if method.name == KEEP or not (splits := cross_validated or _latest_rows(case)):
         return decision
 
@@ -63,9 +65,9 @@ def tested(case: Case, decision: Decision, unseen: np.ndarray, may_keep: bool) -
     return decision
 
 
-def _cross_validation(case: Case, unseen: np.ndarray) -> list[tuple[Case, Corpus]]:
+def _cross_validation(case: Case, unseen: np.ndarray, size: int) -> list[tuple[Case, Corpus]]:
     """Return the case without some of the unseen new labels, and the rows that have them, for each part."""
-    parts = cross_validation_parts(case.new.with_labels_on(unseen))
+    parts = cross_validation_parts(case.new.with_labels_on(unseen), size)
     needed = np.searchsorted(np.cumsum([part.sum() for part in parts]), ENOUGH_ROWS) + 1
     groups = case.new.text_groups
     return [
