@@ -14,7 +14,7 @@ from common import arguments, print_table, stored
 from morrow.adaptation.suggestions import suggested, worth_labelling
 from morrow.backtesting.labelling import halves
 from morrow.backtesting.method_selection import MethodSelection
-from morrow.backtesting.repair_choice import choose, tested
+from morrow.backtesting.repair_choice import choose, with_test
 from morrow.backtesting.shots import Shots
 from morrow.metrics.scores import METRICS
 from morrow.model.scores import Predictions
@@ -52,7 +52,7 @@ def measure(path, options):
             predictions["no repair", split].append(base.scores(base.old, rows).predictions)
             for way, picked in picks(base, pool).items():
                 case = replace(base, new=pool.with_labels_on(np.isin(pool.rows, picked)))
-                decision = tested(case, choose(case, selection), case.new.annotated, may_keep=True)
+                decision = with_test(case, choose(case, selection), case.new.annotated, may_keep=True)
                 predictions[way, split].append(case.scores(decision.apply(case), rows).predictions)
                 passed[way].append(not decision.test or decision.test.passed)
     found = {name: defaultdict(list) for name in ("macro-f1", "accuracy")}

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
         load,
         read,
         score,
-        simulate,
         suggest,
         train,
     )
+    from morrow.data.simulate import simulate
     from morrow.errors import InputError
     from morrow.model.model import Model
 
@@ -39,7 +39,7 @@ __all__ = [
     "suggest",
     "train",
 ]
-_HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model"}
+_HOMES = {"InputError": "morrow.errors", "Model": "morrow.model.model", "simulate": "morrow.data.simulate"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
-from morrow.data.simulate import simulate
 from morrow.errors import InputError
 from morrow.files import PathLike
 from morrow.model import folder
@@ -22,22 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from morrow.results import Backtest, Demo, Drift
-
-__all__ = [
-    "adapt",
-    "backtest",
-    "check",
-    "demo",
-    "drift",
-    "evaluate",
-    "forget",
-    "load",
-    "read",
-    "score",
-    "simulate",
-    "suggest",
-    "train",
-]
 
 
 def read(data: Any, **options: Any) -> Corpus:

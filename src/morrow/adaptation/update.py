@@ -8,8 +8,9 @@ from morrow.learners.online import OnlineModel
 from morrow.learners.online.anchoring import FOR_REPAIR
 from morrow.model.predictor import Predictor
 
-PASSES = 3  # later ones fit the rows that the first left wrong, or right by too small a margin to last
+PASSES = 4  # later ones fit the rows that the first left wrong, or right by too small a margin to last
 MARGIN = 5.0  # during the update, the logits are scaled so that this is the mean margin on the anchors
+MIN_SCALE = 0.7  # a smaller one would make the correction so large that it changes answers to other texts
 
 
 class Update(Method):
@@ -27,7 +28,7 @@ class Update(Method):
         model = replace(shifted(case.old, np.zeros(len(case.old.labels)), case.target), calendar=rows.calendar)
         # A model of noisy labels has flat logits, which a correction of the usual size would overwhelm.
         margin = case.label_scores(case.old, anchors).margins.mean()
-        scale = float(MARGIN / margin) if 0 < margin < np.inf else 1.0
+        scale = max(float(MARGIN / margin), MIN_SCALE) if 0 < margin < np.inf else 1.0
         model = model.scaled(scale)
         for _ in range(PASSES if len(rows) else 0):
             online = OnlineModel(model, anchors, case.features, FOR_REPAIR)

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from morrow.adaptation import METHODS
+from morrow.adaptation import KEEP, METHODS
 from morrow.adaptation.base import Case, Method
 from morrow.adaptation.carry import carried_over
 from morrow.backtesting.selection import Gain, ValidationResults
 from morrow.data.corpus import Corpus
-from morrow.metrics.intervals import Change
+from morrow.metrics.intervals import Change, paired_changes
 from morrow.metrics.scores import Metric
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Scores
+
+# The interval's level is high, because a false alarm discards the user's labels, and because suggested rows are hard
+# and unlike each other, so that a cross-validation on them understates the gain.
+TEST_LEVEL = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +34,16 @@ class RepairTest:
 
     @cached_property
     def change(self) -> Change:
-        return self.after.change_from(self.before, self.metric)
+        before, after = self.before.outcomes, self.after.outcomes
+        return paired_changes(self.metric, before, {"": after}, np.zeros(len(before)), 0, level=TEST_LEVEL)[""]
 
     @property
     def passed(self) -> bool:
         return self.change.verdict(self.metric) != "worse"
+
+    def comparison(self) -> list[dict[str, Any]]:
+        pairs = (KEEP, self.before), (self.method, self.after)
+        return [comparison_line(name, results, self.before, None, self.metric) for name, results in pairs]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -44,6 +53,7 @@ class RepairTest:
             "old_score": self.metric.score(self.before.outcomes),
             "score": self.metric.score(self.after.outcomes),
             "change": self.change._asdict(),
+            "level": TEST_LEVEL,
             "verdict": self.change.verdict(self.metric),
         }
 
@@ -53,18 +63,12 @@ class Decision(NamedTuple):
     reason: str
     comparison: Sequence[dict[str, Any]] = ()
     validation: Sequence[tuple[Corpus, Scores]] = ()  # the method's scores on folds whose models resemble the real one
+    held_out: Sequence[tuple[Corpus, Scores]] = ()  # its scores on the rows of the test
     test: RepairTest | None = None  # of this method, or of the one that lost to `keep`
 
     @classmethod
     def named(cls, method: str) -> Decision:
         return cls(METHODS[method], f"Used {method}, as asked.")
-
-    @property
-    def cross_validated(self) -> Sequence[tuple[Corpus, Scores]]:
-        """The method's scores on newly labelled rows that were held out from it."""
-        if not (self.test and self.test.cross_validated):
-            return ()
-        return (self.test.after if self.test.method == self.method.name else self.test.before).folds
 
     def apply(self, case: Case) -> Predictor:
         repaired = self.method.repair(case)

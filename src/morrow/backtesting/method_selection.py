@@ -57,13 +57,10 @@ class MethodSelection:
             self._run([name], fold)
         return self._decision(name, folds, Decision.named(name).reason)
 
-    def _decide(self, quota: Quota, corrected: bool) -> Decision:
-        """Select a method. If there are new labels, it must be one that learns them.
-
-        If an earlier repair has `corrected` the model, the default builds on it, which keeps those rows right.
-        """
+    def _decide(self, quota: Quota) -> Decision:
+        """Select a method. If there are new labels, it must be one that learns them."""
         folds, metric = self._folds(quota), self._metric
-        default = COMBINED if self._lag else (UPDATE if corrected else COMBINED) if quota.total else KEEP
+        default = COMBINED if quota.total or self._lag else KEEP
         if not folds:
             name = REFIT if default == COMBINED else default
             return Decision(METHODS[name], f"The history is too short to compare methods on, so {name} was used.")
@@ -88,7 +85,7 @@ class MethodSelection:
         found = "no method was clearly better than keeping the model"
         if best != KEEP:
             figures = f"{metric.title} {scores[best] or 0:.1%} against {scores[KEEP] or 0:.1%} for keep"
-            found = f"{best} had {figures}, and no other method was clearly better"
+            found = f"{best} had {figures}, and no other {'repair' if quota.total else 'method'} was clearly better"
         return self._decision(best, folds, f"In a backtest on {span} with {given}, {found}.", comparison)
 
     def _decision(self, name: str, folds: list[RepairFold], reason: str, comparison: Sequence[dict] = ()) -> Decision:

@@ -24,12 +24,12 @@ MIN_COVERAGE = 0.01  # a repair is refused if it answers less than this share of
 class Recalibrated(NamedTuple):
     predictor: Predictor
     backtested: ValidationResults | None  # the results of the same repair on earlier periods
-    tested: ValidationResults | None  # those results, plus cross-validation on the newly labelled rows
+    tested: ValidationResults | None  # those results, plus those on the rows that were held out to test it
 
 
 def recalibrate(case: Case, decision: Decision, predictor: Predictor, rescale: bool) -> Recalibrated:
     """Scale the logits so that confidence matches accuracy on rows that the repair did not learn from."""
-    validation = [*decision.validation, *decision.cross_validated]
+    validation = [*decision.validation, *decision.held_out]
     scale = _scale(case, predictor, validation) if rescale else 1.0
     return Recalibrated(predictor.scaled(scale), _results(decision.validation, scale), _results(validation, scale))
 

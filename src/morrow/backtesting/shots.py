@@ -14,7 +14,7 @@ from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.decision import Decision
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.backtesting.method_selection import MethodSelection
-from morrow.backtesting.repair_choice import choose, tested
+from morrow.backtesting.repair_choice import choose, with_test
 from morrow.backtesting.table import tabulate
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError
@@ -91,7 +91,7 @@ class Shots:
                     if not shots and name != AUTO and (METHODS[name].needs_labels or METHODS[name].trains_encoder):
                         continue
                     if name == AUTO:
-                        decision = tested(case, choose(case, selection), case.new.annotated, may_keep=True)
+                        decision = with_test(case, choose(case, selection), case.new.annotated, may_keep=True)
                     elif selection and METHODS[name].is_stacked:
                         decision = selection.validate(name, quota)
                     else:

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,11 @@ def load_label_map(given: PathLike | Mapping[str, str | None] | None) -> dict[st
         if direct.setdefault(old, new) != new:
             raise InputError(f"{source} maps {quote(old)} to two names. Keep one.")
     return {old: new for old, new in direct.items() if old}
+
+
+def for_other_names(mapping: Mapping[str, str], own: Collection[str]) -> dict[str, str]:
+    """Return the map for rows that people labelled with a model's `own` names, which must not be mapped again."""
+    return {old: new for old, new in mapping.items() if old not in own}
 
 
 def apply_label_map(corpus: Corpus, mapping: dict[str, str], report_unused: bool) -> Corpus:

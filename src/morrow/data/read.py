@@ -29,9 +29,9 @@ from morrow.data.times import parse_times
 from morrow.errors import InputError, listing
 from morrow.settings.groups import DataSettings
 
-ONLINE = "+online"  # follows the id of a model that the server has updated from feedback
+ONLINE_SUFFIX = "+online"  # follows the id of a model that the server has updated from feedback
 # In a row's `model` field, a model id marks the row as a prediction.
-MODEL_ID = re.compile(rf"morrow-[0-9a-f]{{12}}(?:{re.escape(ONLINE)})?")
+MODEL_ID = re.compile(rf"morrow-[0-9a-f]{{12}}(?:{re.escape(ONLINE_SUFFIX)})?")
 
 Columns = Mapping[str, Sequence[str]]
 _SPLIT_COLUMNS = ("split", "partition")

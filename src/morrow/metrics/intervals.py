@@ -33,6 +33,7 @@ def paired_changes(
     periods: np.ndarray,
     seed: int,
     units: np.ndarray | None = None,
+    level: float = LEVEL,
 ) -> dict[str, Change]:
     """Compare each candidate with the baseline on the same rows, with simultaneous confidence intervals.
 
@@ -51,7 +52,7 @@ def paired_changes(
     observed, deviations = changes[:, 0], changes[:, 1:] - changes[:, :1]
     spread = np.sqrt((deviations**2).mean(axis=1))
     largest = np.abs(deviations / np.maximum(spread, 1e-12)[:, None]).max(axis=0, initial=0)
-    margins = np.quantile(largest, LEVEL) * spread
+    margins = np.quantile(largest, level) * spread
     return {
         name: Change(float(value), float(value - margin), float(value + margin))
         for name, value, margin in zip(candidates, observed, margins, strict=True)

@@ -11,7 +11,7 @@ import safetensors.numpy
 from morrow.checksums import Checksum, checksum
 from morrow.data.corpus import Corpus
 from morrow.data.periods import Calendar
-from morrow.data.read import ONLINE
+from morrow.data.read import ONLINE_SUFFIX
 from morrow.features.onnx_session import FILES, INT8
 from morrow.model.learned import LearnedRows
 from morrow.model.network import NETWORKS
@@ -42,6 +42,7 @@ class Manifest(TypedDict, total=False):
     strengths: list[float] | None  # the stacking weights, with which `adapt` refits the model
     rows: int
     periods: dict[str, int]  # the training rows in each period
+    annotated: dict[str, int]  # how many of the rows of its last full training had labels, and how many had spans
     trained_through: str
     target: str | None
     libraries: dict[str, str]
@@ -73,10 +74,15 @@ def provenance(rows: Corpus, target: int) -> Manifest:
     return Manifest(
         rows=len(rows),
         periods={calendar.name(period): size for period, size in rows.period_sizes.items()},
+        annotated=annotation_counts(rows),
         trained_through=calendar.name(int(rows.periods.max())),
         target=None if calendar.kind == "none" else calendar.name(target),
         libraries={name: version(name) for name in LIBRARIES},
     )
+
+
+def annotation_counts(rows: Corpus) -> dict[str, int]:
+    return {"labels": int(rows.labelled.sum()), "spans": int(rows.tagged.sum())}
 
 
 def build_manifest(predictor: Predictor, learned: LearnedRows | None, facts: Manifest) -> Manifest:
@@ -104,7 +110,7 @@ def model_id(manifest: Manifest) -> str:
 
 def base_id(served_id: str) -> str:
     """Return the id of the saved model behind an answer, which the server may have updated since."""
-    return served_id.removesuffix(ONLINE)
+    return served_id.removesuffix(ONLINE_SUFFIX)
 
 
 def scoring_facts(manifest: Manifest) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def repair(manifest: Mapping[str, Any]) -> str:
     if done["method"] == "keep":
         why = "" if done["passed"] else ", because the repair was worse. Check the labels"
         return f"Kept {done['from']} as it is{why}. There were {rows}."
-    added = f" It has learned {listing(names)}." if (names := done["new_labels"] + done["new_slots"]) else ""
+    added = f" It adds {listing(names)}." if (names := done["new_labels"] + done["new_slots"]) else ""
     outcome = "" if done["passed"] else " It is worse than the old model. Check the labels, or try another --method."
     return f"Repaired {done['from']} into {manifest['id']} with {done['method']}, from {rows}.{added}{outcome}"
 
@@ -88,8 +88,8 @@ def repair_test(done: Mapping[str, Any]) -> list[str]:
         rows = f"{count(test['rows'], 'newly labelled row')}"
     return [
         f"On {rows}, each held out from the repair, {test['method']} took {title(done['metric'])} from "
-        f"{percent(test['old_score'])} to {percent(test['score'])}. The change in points is {change(test['change'])}, "
-        f"which is {AGAINST_POOLED[test['verdict']]}."
+        f"{percent(test['old_score'])} to {percent(test['score'])}. That is {AGAINST_POOLED[test['verdict']]}: the "
+        f"change in points, with its {test['level']:.0%} interval, is {change(test['change'])}."
     ]
 
 

@@ -10,7 +10,7 @@ from morrow.data.cells import as_text
 from morrow.data.corpus import Span, objects
 from morrow.data.joined import joined_labels
 from morrow.data.journal.store import Entry, Store
-from morrow.data.label_map import apply_label_map
+from morrow.data.label_map import apply_label_map, for_other_names
 from morrow.data.read import to_corpus
 from morrow.data.spans import from_offsets, written
 from morrow.data.spelling import respelled
@@ -78,11 +78,11 @@ def _checked_spans(item: Feedback, text: str) -> Spans:
 
 
 def _in_model_names(label: str | None, spans: Spans, model: Model) -> tuple[str | None, Spans]:
-    """Apply the model's spelling and label map. People see the model's own names, so those are never mapped."""
+    """Apply the model's spelling and label map."""
     known, settings = set(model.names), model.manifest["settings"]
     if known.issuperset(_names(label, spans)):
         return label, spans
-    mapping = {old: new for old, new in settings.get("label_map", {}).items() if old not in known}
+    mapping = for_other_names(settings.get("label_map", {}), known)
     row = to_corpus(Table("the feedback", {"text": [""]}, [1]), DataSettings(), ["text"], {}, marked_up=False)
     row = respelled(replace(row, labels=objects([label]), spans=objects([spans])), known, mapping)
     row = apply_label_map(row, mapping, report_unused=False)

@@ -65,7 +65,7 @@ class BackgroundLearner:
         if base.id != self._base_id:
             self._history = self._read_history(base)
             self._base_id, self._live, self._next = base.id, None, None
-        if self._live and self._live.is_misled:
+        if self._live and self._live.needs_anchoring:
             self._live = None  # its last model is served until the next stream has caught up
         is_due = not self._live or (time.monotonic() >= self._next_rebuild and self._live.is_outdated)
         if is_due and not self._next:

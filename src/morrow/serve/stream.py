@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from morrow.data.corpus import Corpus
-from morrow.data.label_map import apply_label_map
-from morrow.data.read import ONLINE
+from morrow.data.label_map import apply_label_map, for_other_names
+from morrow.data.read import ONLINE_SUFFIX
 from morrow.data.spelling import respelled
 from morrow.features.precomputed import Features
 from morrow.learners.online import OnlineModel
@@ -50,7 +50,7 @@ class LabelStream:
         self.learned = 0
 
     @property
-    def is_misled(self) -> bool:
+    def needs_anchoring(self) -> bool:
         """Whether the model takes the labels for a fair sample, and the latest ones show that they are not."""
         return not (self.is_anchored or self._sample.is_fair)
 
@@ -65,7 +65,7 @@ class LabelStream:
             labelled, self._cursor = self._journal.labelled(self._cursor)
             self.waiting = self._unlearned(labelled)
             self._check_sample(self.waiting)
-        if self.is_misled or not len(rows := self.waiting.take(slice(STEP_ROWS))):
+        if self.needs_anchoring or not len(rows := self.waiting.take(slice(STEP_ROWS))):
             return False
         self.online.update(rows, self._features(rows))
         self.waiting, self.learned = self.waiting.take(slice(STEP_ROWS, None)), self.learned + len(rows)
@@ -78,7 +78,9 @@ class LabelStream:
         model, predictor, listed = copy.copy(base), self.online.predictor(), base.predictor.network.spans
         spans = predictor.network.spans.with_gazetteer(listed.gazetteer, listed.unknown_share)
         model.predictor = replace(predictor, network=replace(predictor.network, spans=spans))
-        model.manifest = base.manifest | Manifest(id=base.id + ONLINE, labels=model.labels, slots=list(spans.slots))
+        model.manifest = base.manifest | Manifest(
+            id=base.id + ONLINE_SUFFIX, labels=model.labels, slots=list(spans.slots)
+        )
         return model
 
     def _check_sample(self, rows: Corpus) -> None:
@@ -113,7 +115,7 @@ class LabelStream:
         if not len(rows := self._placed(rows)):
             return rows
         names, label_map = self._model.names, self._model.manifest["settings"].get("label_map", {})
-        mapping = {old: name for old, name in label_map.items() if old not in names}  # it may be newer than the rows
+        mapping = for_other_names(label_map, names)  # it may be newer than the rows
         rows = apply_label_map(respelled(rows, set(names), mapping), mapping, report_unused=False)
         same = np.array([each in self._in_history for each in _keys(rows)], bool)
         age = self._ages(rows)

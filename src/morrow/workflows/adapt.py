@@ -15,7 +15,7 @@ from morrow.backtesting.forecast import track_record
 from morrow.backtesting.labelling import Quota
 from morrow.backtesting.method_selection import MethodSelection
 from morrow.backtesting.recalibration import recalibrate, repaired_threshold
-from morrow.backtesting.repair_choice import choose, tested
+from morrow.backtesting.repair_choice import choose, history_to_test_on, with_test
 from morrow.backtesting.threshold import answered
 from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
@@ -37,7 +37,7 @@ from morrow.tasks import chosen_metric
 from morrow.workflows import inputs
 from morrow.workflows.abstaining import with_inherited_threshold
 from morrow.workflows.labelled import new_rows
-from morrow.workflows.repair_history import check_history, marks_after, up_to_date
+from morrow.workflows.repair_history import check_history, marks_after, up_to_date, why_update
 
 
 def adapt(
@@ -54,7 +54,11 @@ def adapt(
     given = len(history)
     history, new, target = inputs.split_history_and_new(history, new, model)
     notes([*history.notes, *new.notes])
-    lacking = check_history(model, history, new.take(new.annotated), given - len(history), settings.method)
+    tuning = _tuning(model, settings)
+    can_continue = bool(tuning and tuning.update)
+    lacking = check_history(
+        model, history, new.take(new.annotated), given - len(history), settings.method, can_continue
+    )
     require_labels(history)
     require_labels(history.followed_by(new))
     if settings.method == CONTINUE and not inputs.has_tuned_encoder(model):
@@ -67,22 +71,27 @@ def adapt(
 
     current, unseen = up_to_date(history, model), new.annotated.copy()
     unseen[unseen] = ~has_learned(model, new.take(unseen))
-    case = _case(model, current, new, target, settings, lacking)
-    decision = tested(case, _decide(case, current, model, settings, lacking), unseen, settings.method == AUTO)
+    reason = why_update(model, lacking, can_continue) if settings.method == AUTO else ""
+    case = _case(model, current, new, target, settings, Tuning(None) if tuning and reason else tuning)
+    decision = _decide(case, current, model, settings, unseen, reason)
+    if decision.method.name != KEEP or _is_new_target(model, settings):
+        decision = with_test(case, decision, unseen, may_keep=settings.method == AUTO)
     predictor, confidence = _repaired(case, model, decision, settings)
     # A labelled row without a time of its own was only assumed to be from the new rows' period.
     assumed = np.isnat(case.labelled.times) | (not history.calendar.dated)
     known = history.followed_by(replace(case.labelled, periods=np.where(assumed, NO_PERIOD, case.labelled.periods)))
     facts = model.manifest | _provenance(model, case, history, unseen, decision.method) | confidence
     facts |= _facts(model, case, history, decision, predictor, settings)
-    return Model.of(predictor, facts, _learned(model, decision, known))
+    return Model.of(predictor, facts, _learned(model, decision, known, complete=not lacking))
 
 
-def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Settings, lacking: str) -> Case:
-    learner, tuning = learner_named(model.manifest["learner"]), None
-    if learner.tunes_encoder:
-        continues = settings.method == CONTINUE or (settings.method == AUTO and not lacking)
-        tuning = Tuning(learner.updater(model.predictor, settings) if continues else None)
+def _tuning(model: Model, settings: Settings) -> Tuning | None:
+    if not (learner := learner_named(model.manifest["learner"])).tunes_encoder:
+        return None
+    return Tuning(learner.updater(model.predictor, settings) if settings.method in (AUTO, CONTINUE) else None)
+
+
+def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Settings, tuning: Tuning | None) -> Case:
     old = model.predictor if tuning and tuning.update else model.predictor.as_frozen()
     recipe = Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
     features = cache(lambda: Features(old.network.encoder, [history, new], executor(settings.ray)))
@@ -90,21 +99,26 @@ def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Set
     return Case(old, recipe, features, history.undated_as_oldest(), unlearned, new, target, settings, tuning)
 
 
-def _decide(case: Case, history: Corpus, model: Model, settings: Settings, lacking: str) -> Decision:
+def _decide(
+    case: Case, history: Corpus, model: Model, settings: Settings, unseen: np.ndarray, why_update: str
+) -> Decision:
     """Backtest a named method too, where its confidence needs calibrating."""
-    if settings.method == AUTO:
-        corrected = bool(model.manifest.get("adaptation", {}).get("labelled_marks"))
-        return choose(case, None if case.tuning else _selection(case, history, model), lacking, corrected)
-    if case.tuning or not model.labels or (settings.method == KEEP and not _is_new_target(model, settings)):
-        return Decision.named(settings.method)
+    method, lag = settings.method, _lag(model, history)
+    history = history.take(~history_to_test_on(case, unseen))
+    if method == AUTO:
+        selection = None if case.tuning else MethodSelection(case, history, lag, model.manifest["rows"])
+        return choose(case, selection, why_update)
+    if case.tuning or not model.labels or (method == KEEP and not _is_new_target(model, settings)):
+        return Decision.named(method)
     labelled = history.for_task("label").take(history.labelled)
-    return _selection(case, labelled, model).validate(settings.method, Quota.of(case.labelled))
+    return MethodSelection(case, labelled, lag, model.manifest["rows"]).validate(method, Quota.of(case.labelled))
 
 
-def _selection(case: Case, history: Corpus, model: Model) -> MethodSelection:
+def _lag(model: Model, history: Corpus) -> int:
+    """Return the number of periods since the last one of which the model learned at least half."""
     learned, name = model.manifest["periods"], history.calendar.name
     seen = [period for period, size in history.period_sizes.items() if 2 * learned.get(name(period), 0) >= size]
-    return MethodSelection(case, history, int(history.periods[-1]) - seen[-1] if seen else 1, model.manifest["rows"])
+    return int(history.periods[-1]) - seen[-1] if seen else 1
 
 
 def _is_new_target(model: Model, settings: Settings) -> bool:
@@ -133,17 +147,17 @@ def _repaired(case: Case, model: Model, decision: Decision, settings: Settings) 
     }
 
 
-def _learned(model: Model, decision: Decision, known: Corpus) -> LearnedRows | None:
+def _learned(model: Model, decision: Decision, known: Corpus, complete: bool) -> LearnedRows | None:
     """Return the fingerprints of the rows that the old model or the repair learned from, or None if unknown.
 
-    A model from before format 3 has no fingerprints, so its rows are known only if the history seems to hold them all.
+    A model from before format 3 has no fingerprints, so its rows are known only if the history is `complete`.
     """
     if not decision.method.learns_labels:
         return model.learned
     if model.learned:
-        return LearnedRows.of(known).including(model.learned)
-    complete = len(known) >= model.manifest["rows"] and not model.manifest.get("adaptation", {}).get("undated")
-    return LearnedRows.of(known) if complete else None
+        learned = LearnedRows.of(known).including(model.learned)
+        return learned if complete else learned._replace(one_off_share=model.learned.one_off_share)
+    return LearnedRows.of(known) if complete and not model.manifest.get("adaptation", {}).get("undated") else None
 
 
 def _provenance(model: Model, case: Case, history: Corpus, unseen: np.ndarray, method: Method) -> Manifest:
@@ -152,6 +166,7 @@ def _provenance(model: Model, case: Case, history: Corpus, unseen: np.ndarray, m
     if not method.builds_on_old:
         return facts | Manifest(periods=old["periods"] | facts["periods"])
     facts |= Manifest(rows=old["rows"], periods=old["periods"], trained_through=old["trained_through"])
+    facts["annotated"] = old.get("annotated", {})
     if not method.learns_labels:
         return facts | Manifest(target=old["target"] if method.name == KEEP else facts["target"])
     if not len(rows := case.history.take(case.unlearned).followed_by(case.new.take(unseen))):

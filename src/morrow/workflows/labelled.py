@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from morrow.data.corpus import Corpus
-from morrow.data.label_map import apply_label_map
+from morrow.data.label_map import apply_label_map, for_other_names
 from morrow.data.periods import NO_PERIOD
 from morrow.data.spelling import respelled
 from morrow.data.strays import without_stray_times
@@ -30,8 +30,7 @@ def new_rows(model: Model, data: Any, sheets: Sequence[Any], history: Corpus, se
         raise InputError(f"{new.source} has no row with a text. Check --text-col.")
     known = {"label": {*model.labels, *history.label_names}, "slot": {*model.predictor.slots, *history.slot_names}}
     _refuse_unknown(new, known, settings)
-    # A sheet shows the model's own names, which must not be mapped a second time.
-    mapping = {old: name for old, name in history.label_map.items() if old not in known["label"] | known["slot"]}
+    mapping = for_other_names(history.label_map, known["label"] | known["slot"])
     for sheet in sheets:
         rows = read_sheet(sheet, model, settings).for_task(settings.task)
         rows = respelled(rows, names, history.label_map)

@@ -10,7 +10,7 @@ class Anchoring(NamedTuple):
 
     rows: int  # the number of those rows, the anchors
     anchor_ridge: float  # the noise variance that the labels' regression assumes for an anchor; more holds less
-    label_weight: float  # of that regression's correction
+    label_weight: float  # of the correction to the labels' logits
     span_ridge: float  # the penalty in the spans' regression
     span_weight: float
     min_texts: int  # the distinct texts that a new label or slot needs before it is predicted

@@ -47,10 +47,10 @@ class OnlineModel:
         self._start_block(frozen)
         self._spans = None
         if frozen.slots:
-            scaler = Scaler.of(np.concatenate(encoding.words), WORD_NORM)
+            scaler = Scaler.of(words := np.concatenate(encoding.words), WORD_NORM)
             self._spans = SpanUpdate(frozen.network.as_frozen(), scaler, anchoring)
             if anchoring:
-                list(self._learning_spans(reference, features))
+                self._spans.anchor(words)
 
     @property
     def falls_back(self) -> bool:

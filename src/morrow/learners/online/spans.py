@@ -37,6 +37,11 @@ class SpanUpdate:
         self._new_slot_texts: dict[str, set[str]] = defaultdict(set)
         self._waiting: deque[Row] = deque(maxlen=MAX_WAITING)
 
+    def anchor(self, words: np.ndarray) -> None:
+        """Learn that the model is right as it is on these word vectors."""
+        inputs = np.c_[np.ones(len(words)), self._scaler(words)]
+        self._inverse = np.linalg.inv(np.linalg.inv(self._inverse) + inputs.T @ inputs)
+
     def learn(self, text: str, time: int, row: Row) -> None:
         if not self._bursts.position(time):
             self._before_burst = self._weights
