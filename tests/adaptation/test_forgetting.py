@@ -73,13 +73,18 @@ def test_a_model_without_fingerprints_is_not_retrained_on_other_periods():
     assert method(new) == "update" and new.learned is None
 
 
-def test_a_new_slot_is_learned_from_two_rows_and_outlasts_another_repair(models):
-    texts = ["book a table for two at zorba", "book a table for four at zorba"]
-    sheet = [{"text": text, "spans": [{"start": len(text) - 5, "end": len(text), "label": "venue"}]} for text in texts]
-    first = morrow.adapt(models["frozen"], unlabelled(MONTH), HISTORY[240:], labels=sheet, new_label="venue")
+def test_a_new_label_and_slot_are_learned_from_two_rows_and_outlast_another_repair():
+    """The correction is linear, so it needs a pretrained encoder's word vectors."""
+    old = morrow.train(HISTORY, encoder="google/bert_uncased_L-2_H-128_A-2", **LEARNERS["frozen"])
+    texts = [f"book a table for {number} at zorba" for number in ("two", "four", "six")]
+    spans = ([{"start": len(text) - 5, "end": len(text), "label": "venue"}] for text in texts)
+    sheet = [{"text": text, "label": "BookTable", "spans": next(spans)} for text in texts[:2]]
+    first = morrow.adapt(old, unlabelled(MONTH), HISTORY[240:], labels=sheet, new_label=["BookTable", "venue"])
     second = morrow.adapt(first, unlabelled(NEXT), HISTORY, labels=NEXT[:10])
-    for found in (*first.predict(texts), second.predict(texts[0])):
-        assert ("zorba", "venue") in [(span["text"], span["label"]) for span in found["spans"]]
+    assert method(first) == method(second) == "update"
+    for found in (*first.predict(texts), *second.predict(texts)):
+        assert found["label"] == "BookTable" and "venue" in [span["label"] for span in found["spans"]]
+    assert "BookTable" not in [found["label"] for found in second.predict(TEST)]
 
 
 def test_the_history_does_not_stand_in_for_a_sheet_that_corrected_it(models):

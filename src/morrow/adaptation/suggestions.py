@@ -1,6 +1,6 @@
 """Active learning: picks rows to label that together resemble the most rows that are uncertain or novel.
 
-The method is uncertainty herding (Bae, Oliveira and Sutherland, 2025), with more weight on rare labels.
+The method is uncertainty herding (Bae et al., arXiv:2412.20644), with more weight on rare labels.
 """
 
 import heapq
