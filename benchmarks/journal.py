@@ -55,10 +55,10 @@ def label_until_killed(port, acknowledged, started):
                 started.set()
 
 
-def kills(model, journal, number):
+def kills(model, journal, number, flags):
     acknowledged, draw = {}, random.Random(0)
     for _ in range(number):
-        with ThreadPoolExecutor(LABELLERS) as pool, serving(model, "--journal", journal) as (process, port):
+        with ThreadPoolExecutor(LABELLERS) as pool, serving(model, "--journal", journal, *flags) as (process, port):
             started = threading.Event()
             clients = [pool.submit(label_until_killed, port, acknowledged, started) for _ in range(LABELLERS)]
             if not started.wait(60):
@@ -98,10 +98,13 @@ if __name__ == "__main__":
     parser.add_argument("model", type=Path, help="a model's folder")
     parser.add_argument("--kills", type=int, default=50, help="0 skips the kills")
     parser.add_argument("--seconds", type=float, default=10, help="duration of each throughput run; 0 skips them")
+    parser.add_argument("--history", help="the model's training rows, so that the killed server also learns")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.kills:
-            line = kills(args.model, Path(folder) / "kills.db", args.kills)
+            line = kills(
+                args.model, Path(folder) / "kills.db", args.kills, ["--history", args.history] * bool(args.history)
+            )
             print_table(["kills", "rows with an acknowledged label", "lost", "integrity check"], [line])
         if args.seconds:
             lines = comparison(args.model, Path(folder) / "load.db", args.seconds)

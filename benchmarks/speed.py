@@ -19,7 +19,7 @@ STOCK = Path(__file__).with_name("stock.py")
 NEW_SHARE, LABELLED = 4, 50  # the new rows are a quarter as many as the history
 
 
-def measure(rows, later, folder):
+def measure(rows, later, folder, commands):
     data, new, sheet, ours, theirs, out = (
         folder / name for name in ("rows.jsonl", "new.jsonl", "sheet.jsonl", "model", "peer", "out")
     )
@@ -61,6 +61,8 @@ def measure(rows, later, folder):
             shutil.copytree(folder / "after-train", folder / "embeddings")
 
     for verb, (command, python_call, files) in jobs.items():
+        if commands and verb not in ("train", *commands):
+            continue
         reset(verb)
         own, memory, _ = process("-m", "morrow", *command)
         reset(verb)
@@ -80,6 +82,7 @@ def measure(rows, later, folder):
 if __name__ == "__main__":
     parser = arguments(__doc__, ["msha-injuries"])
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 1000], help="a sample of 12 months")
+    parser.add_argument("--commands", nargs="+", help="time only these, and train")
     args, toy = parser.parse_args(), morrow.simulate(months=3, rows_per_month=40)
     model = morrow.train(toy, task="label")  # this prepares the encoder and the solver, and does the imports
     morrow.backtest(toy, task="label"), morrow.adapt(model, toy[80:], toy[:80]), morrow.suggest(model, toy, 2)
@@ -93,7 +96,9 @@ if __name__ == "__main__":
             with tempfile.TemporaryDirectory() as folder:
                 os.environ["MORROW_CACHE"] = folder
                 (Path(folder) / "encoders").symlink_to(encoders)
-                lines = list(measure(history, rows[rows.time.str[:7] == last][: size // NEW_SHARE], Path(folder)))
+                lines = list(
+                    measure(history, rows[rows.time.str[:7] == last][: size // NEW_SHARE], Path(folder), args.commands)
+                )
             print_table(
                 [f"{name}, {size:,} rows", "command, s", "ratio", "MB", "peer's MB", "Python, s", "ratio"], lines
             )
