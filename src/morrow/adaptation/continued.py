@@ -31,6 +31,4 @@ def _updated(case: Case) -> Fitted:
             "since. Use --method refit, or train a new model."
         )
     new = np.r_[case.unlearned, np.ones(len(case.labelled), bool)]
-    if not new.any():
-        raise InputError("continue needs rows that the model has not learned. Give --labels, or a later --history.")
     return case.tuning.update(Situation(case.known, case.target, case.settings), new)

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -162,6 +163,11 @@ class Backtester:
             for name in names
         )
         return latest_break([forward_predictions(each) for each in results if each], self.settings.min_rows)
+
+    @property
+    def recorded_settings(self) -> dict[str, Any]:
+        """The learner's settings that the table of predictions has a column for."""
+        return {name: getattr(self.settings, name) for name in self.learner.recorded_settings}
 
     def seconds(self, strategies: Sequence[str]) -> float:
         """Return the training time so far that these strategies would have needed on their own."""

@@ -46,12 +46,10 @@ class Online:
             for target in self.targets:
                 rows = self._scored.take(self._served_by == target)
                 predictions, chosen = self._replay(target, rows), self._backtester.choose(self._featured, target)
-                more = {name: getattr(timeline.settings, name) for name in self._backtester.learner.recorded_settings}
+                more = {"chosen": chosen.strategy, **self._backtester.recorded_settings}
                 for inside in (rows.periods == period for period in rows.period_sizes):
                     own = rows.take(inside), predictions.take(inside)
-                    tables.append(
-                        tabulate(timeline, *own, ONLINE, timeline.through(target), chosen=chosen.strategy, **more)
-                    )
+                    tables.append(tabulate(timeline, *own, ONLINE, timeline.through(target), **more))
                 advance(len(rows))
         self.seconds = time.perf_counter() - started
         return pd.concat(tables).sort_values(["period", "row"])

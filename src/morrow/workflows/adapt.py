@@ -1,8 +1,6 @@
 """`adapt` repairs a model from its history and from new rows, of which a few may have labels."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,26 +16,23 @@ from morrow.backtesting.recalibration import recalibrate, repaired_threshold
 from morrow.backtesting.repair_choice import choose, history_to_test_on, with_test
 from morrow.backtesting.threshold import answered
 from morrow.data.corpus import Corpus
-from morrow.data.periods import NO_PERIOD
 from morrow.data.select import history as learnable
 from morrow.data.select import require_labels
 from morrow.errors import InputError, count
 from morrow.executor import executor
 from morrow.features.precomputed import Features
 from morrow.learners import learner_named
-from morrow.model.int8 import check_int8
-from morrow.model.learned import LearnedRows
-from morrow.model.manifest import Manifest, provenance
+from morrow.model.manifest import Manifest
 from morrow.model.model import Model
 from morrow.model.predictor import Predictor
 from morrow.model.unseen import has_learned
 from morrow.progress import note, notes
-from morrow.settings import THRESHOLD_SETTINGS, Settings
-from morrow.tasks import chosen_metric
+from morrow.settings import Settings
 from morrow.workflows import inputs
 from morrow.workflows.abstaining import with_inherited_threshold
 from morrow.workflows.labelled import new_rows
-from morrow.workflows.repair_history import check_history, marks_after, up_to_date, why_update
+from morrow.workflows.repair_history import check_history, up_to_date, why_update
+from morrow.workflows.repair_manifest import learned_after, provenance_after, repair_facts
 
 
 def adapt(
@@ -54,35 +49,37 @@ def adapt(
     given = len(history)
     history, new, target = inputs.split_history_and_new(history, new, model)
     notes([*history.notes, *new.notes])
-    tuning = _tuning(model, settings)
+    tuning, labelled = _tuning(model, settings), new.take(new.annotated)
     can_continue = bool(tuning and tuning.update)
-    lacking = check_history(
-        model, history, new.take(new.annotated), given - len(history), settings.method, can_continue
-    )
+    lacking = check_history(model, history, labelled, given - len(history), settings.method, can_continue)
     require_labels(history)
     require_labels(history.followed_by(new))
-    if settings.method == CONTINUE and not inputs.has_tuned_encoder(model):
-        raise InputError("continue trains the encoder further, and this model's is frozen. Use --method refit.")
-    labelled, named = int(new.annotated.sum()), METHODS.get(settings.method)
-    if named and named.needs_labels and not labelled:
-        raise InputError(f"{named.name} needs labels on some new rows. Give --labels, or use another --method.")
-    if named and labelled and not named.learns_labels:
-        note(f"{named.name} learns nothing from labels, so the labels of {count(labelled, 'row')} were not used.")
 
     current, unseen = up_to_date(history, model), new.annotated.copy()
-    unseen[unseen] = ~has_learned(model, new.take(unseen))
+    unseen[unseen] = ~has_learned(model, labelled)
     reason = why_update(model, lacking, can_continue) if settings.method == AUTO else ""
     case = _case(model, current, new, target, settings, Tuning(None) if tuning and reason else tuning)
+    if settings.method != AUTO:
+        _check_method(METHODS[settings.method], case)
     decision = _decide(case, current, model, settings, unseen, reason)
     if decision.method.name != KEEP or _is_new_target(model, settings):
         decision = with_test(case, decision, unseen, may_keep=settings.method == AUTO)
     predictor, confidence = _repaired(case, model, decision, settings)
-    # A labelled row without a time of its own was only assumed to be from the new rows' period.
-    assumed = np.isnat(case.labelled.times) | (not history.calendar.dated)
-    known = history.followed_by(replace(case.labelled, periods=np.where(assumed, NO_PERIOD, case.labelled.periods)))
-    facts = model.manifest | _provenance(model, case, history, unseen, decision.method) | confidence
-    facts |= _facts(model, case, history, decision, predictor, settings)
-    return Model.of(predictor, facts, _learned(model, decision, known, complete=not lacking))
+    facts = model.manifest | provenance_after(model, case, history, unseen, decision.method) | confidence
+    facts |= repair_facts(model, case, history, decision, predictor, settings)
+    return Model.of(predictor, facts, learned_after(model, decision.method, history, labelled, complete=not lacking))
+
+
+def _check_method(method: Method, case: Case) -> None:
+    name, labelled = method.name, len(case.labelled)
+    if method.trains_encoder and not case.tuning:
+        raise InputError(f"{name} trains the encoder further, and this model's is frozen. Use --method refit.")
+    if method.needs_labels and not labelled:
+        raise InputError(f"{name} needs labels on some new rows. Give --labels, or use another --method.")
+    if method.builds_on_old and method.learns_labels and not (labelled or case.unlearned.any()):
+        raise InputError(f"{name} needs rows that the model has not learned. Give --labels, or a later --history.")
+    if labelled and not method.learns_labels:
+        note(f"{name} learns nothing from labels, so the labels of {count(labelled, 'row')} were not used.")
 
 
 def _tuning(model: Model, settings: Settings) -> Tuning | None:
@@ -145,66 +142,3 @@ def _repaired(case: Case, model: Model, decision: Decision, settings: Settings) 
         "abstention": answered(calibrated.tested, threshold) if calibrated.backtested else None,
         "record": track_record(calibrated.backtested) if calibrated.backtested else [],
     }
-
-
-def _learned(model: Model, decision: Decision, known: Corpus, complete: bool) -> LearnedRows | None:
-    """Return the fingerprints of the rows that the old model or the repair learned from, or None if unknown.
-
-    A model from before format 3 has no fingerprints, so its rows are known only if the history is `complete`.
-    """
-    if not decision.method.learns_labels:
-        return model.learned
-    if model.learned:
-        learned = LearnedRows.of(known).including(model.learned)
-        return learned if complete else learned._replace(one_off_share=model.learned.one_off_share)
-    return LearnedRows.of(known) if complete and not model.manifest.get("adaptation", {}).get("undated") else None
-
-
-def _provenance(model: Model, case: Case, history: Corpus, unseen: np.ndarray, method: Method) -> Manifest:
-    """Return the keys that say which rows the repaired model has learned, and which period it is for."""
-    old, facts = model.manifest, provenance(history.followed_by(case.labelled), case.target)
-    if not method.builds_on_old:
-        return facts | Manifest(periods=old["periods"] | facts["periods"])
-    facts |= Manifest(rows=old["rows"], periods=old["periods"], trained_through=old["trained_through"])
-    facts["annotated"] = old.get("annotated", {})
-    if not method.learns_labels:
-        return facts | Manifest(target=old["target"] if method.name == KEEP else facts["target"])
-    if not len(rows := case.history.take(case.unlearned).followed_by(case.new.take(unseen))):
-        return facts
-    added, calendar = provenance(rows, case.target), rows.calendar
-    periods = dict(Counter(old["periods"]) + Counter(added["periods"]))
-    is_earlier = calendar.dated and rows.periods.max() < calendar.find(old["trained_through"], "")
-    through = (old if is_earlier else added)["trained_through"]
-    return facts | Manifest(rows=old["rows"] + len(rows), periods=periods, trained_through=through)
-
-
-def _facts(
-    model: Model, case: Case, history: Corpus, decision: Decision, predictor: Predictor, settings: Settings
-) -> Manifest:
-    """Return the other keys of the old model's manifest that the repair changes."""
-    old, method, test = model.manifest, decision.method, decision.test
-    unchanged, learns = method.name == KEEP, method.learns_labels
-    unlabelled, undated = case.new.take(~case.new.annotated), old.get("adaptation", {}).get("undated")
-    return Manifest(
-        settings={name: value for name, value in old["settings"].items() if name not in THRESHOLD_SETTINGS}
-        | {name: value for name, value in settings.to_dict().items() if name in THRESHOLD_SETTINGS},
-        strengths=old.get("strengths"),
-        expected=old.get("expected") if unchanged else None,
-        quick=None if settings.exact else old.get("quick") if unchanged else check_int8(predictor, unlabelled),
-        notes=[*history.notes_to_save, *case.new.notes_to_save],
-        adaptation={
-            "from": model.id,
-            "method": method.name,
-            "passed": not test or test.passed,
-            "test": test and test.to_dict(),
-            "reason": decision.reason,
-            "metric": chosen_metric(settings.metric, history),
-            "comparison": list(decision.comparison),
-            "new_rows": len(case.new),
-            "labelled_rows": len(case.labelled),
-            "labelled_marks": marks_after(model, case.labelled, method),
-            "undated": bool(undated or (learns and history.calendar.dated and np.isnat(case.labelled.times).any())),
-            "new_labels": sorted(set(predictor.labels) - set(model.labels)),
-            "new_slots": sorted(set(predictor.slots) - set(case.old.slots)),
-        },
-    )

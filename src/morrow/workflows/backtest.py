@@ -115,6 +115,6 @@ def _breaks(backtester: Backtester, folds: list[int], featured: str) -> list[dic
 
 def _predict(backtester: Backtester, name: str, period: int) -> pd.DataFrame:
     timeline, choice = backtester.timeline, backtester.choose(name, period)
-    more = {each: getattr(backtester.settings, each) for each in backtester.learner.recorded_settings}
+    more = backtester.recorded_settings
     predictions, chosen = backtester.predictions(choice.strategy, choice.fold), choice.strategy
     return tabulate(timeline, timeline.rows(period), predictions, name, timeline.through(period), chosen=chosen, **more)

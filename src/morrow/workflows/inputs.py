@@ -116,13 +116,9 @@ def _without_new_rows(history: Corpus, new: Corpus) -> Corpus:
     return leave_out(history, matched, "of the history that are among the new rows")
 
 
-def has_tuned_encoder(model: Model) -> bool:
-    return learner_named(model.manifest["learner"]).tunes_encoder
-
-
 def neutral_encoder(model: Model, settings: Settings) -> Encoder:
     """Return an encoder that was not fine-tuned on the history, so that it treats old and new rows alike."""
-    if not has_tuned_encoder(model):
+    if not learner_named(model.manifest["learner"]).tunes_encoder:
         return model.predictor.network.encoder
     try:
         return pretrained_encoder(settings)
