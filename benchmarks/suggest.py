@@ -24,6 +24,7 @@ from morrow.workflows.setup import open_backtester
 SETS = {name: {**options, "shots": ()} for name, options in repair.SETS.items()} | {
     "rasa-demo-dated": {"period": "quarter", "folds": 3, "task": "label"},
     "thunderbird-support": {"period": "quarter", "folds": 2},
+    "home-assistant-de-dated": {"period": "year", "folds": 1, "task": "label"},
 }
 ROWS, SPLITS = 50, 4
 
