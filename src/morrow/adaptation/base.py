@@ -43,7 +43,7 @@ class Tuning(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    old: Predictor  # a `FrozenNetwork` over the encoder of `features`, unless it is only to be kept or continued
+    get_old: Callable[[], Predictor]  # a backtest has to train it, so it is called only if a method needs it
     recipe: Recipe
     get_features: Callable[[], Features]  # embeds every row, so it is called only if a method needs that
     history: Corpus  # oldest period first
@@ -53,6 +53,11 @@ class Case:
     settings: AdaptSettings
     tuning: Tuning | None = None
     _cache: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def old(self) -> Predictor:
+        """The old model, as heads over the encoder of `features` unless it is only to be kept or continued."""
+        return self.get_old()
 
     @property
     def features(self) -> Features:
@@ -74,8 +79,13 @@ class Case:
 
     @cached_property
     def novelty(self) -> NoveltyDetector:
+        """The detector for a model of the known rows alone."""
+        return fit_novelty(self.known)
+
+    @property
+    def merged_novelty(self) -> NoveltyDetector:
         """The detector for a repair that learns the known rows. What was familiar to the old model stays so."""
-        return fit_novelty(self.known).including(self.old.novelty if self.old else None)
+        return self.novelty.including(self.old.novelty)
 
     @property
     def has_new_names(self) -> bool:

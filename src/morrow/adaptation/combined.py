@@ -19,6 +19,7 @@ from morrow.model.scores import Predictions, Scores
 
 PRIORS = [Prior(0.9, 0.2, 0.2), Prior(0.4, 0.25), Prior(0.05, 0.05)]  # for refit, class-shift and centroid
 SHIFTS = 2  # the number of estimates of the shift in class priors
+PSEUDO_COUNT = 2  # added to the seen and to the expected count of each label
 BALANCES = (0.25, 0.0, 0.5)  # the weights to try for the offset that favours rare labels, which macro-F1 rewards
 
 
@@ -77,13 +78,24 @@ class Combined(Method):
 def _parts(case: Case) -> tuple[list[LabelHead], np.ndarray]:
     """Return the heads of `class-shift` and `centroid`, and three offsets to the logits.
 
-    The offsets come from the class priors that EM estimates, the newly labelled rows' label counts, and label rarity.
+    The offsets come from the class priors that EM estimates, the newly labelled rows, and label rarity.
     """
     refit, probabilities = case.once(refitted), case.once(refit_probabilities)
     nearest, columns = nearest_mean(case.once(label_points)), codes(refit.labels, case.known.label_names)
     centroid = LabelHead.over_vectors(nearest.word_weights[:, columns], nearest.word_bias[columns])
     heads = [case.once(class_shift), centroid]
-    targets = refit.task.targets(case.labelled)
-    labelled = np.log(np.bincount(targets[targets >= 0], minlength=len(columns)) + 0.5)
     rarity = -np.log(probabilities.sum(axis=0) + 3)
-    return heads, np.array([label_shift(case, refit, probabilities), 2 * (labelled - labelled.mean()), rarity])
+    return heads, np.array([label_shift(case, refit, probabilities), _surprise(case, refit), rarity])
+
+
+def _surprise(case: Case, refit: Predictor) -> np.ndarray:
+    """Return an offset from each label's count among the new labels, relative to what the old model expected there.
+
+    The counts alone would mislead, because rows that were picked for labelling are no fair sample of the traffic.
+    """
+    rows, size = case.labelled.take(case.labelled.labelled), len(refit.labels)
+    if not (len(rows) and case.old.labels):
+        return np.zeros(size)
+    targets, probabilities = refit.task.targets(rows), case.label_scores(case.old, rows).probabilities
+    expected = np.r_[probabilities.sum(axis=0), 0][codes(refit.labels, case.old.labels)]
+    return 2 * np.log((np.bincount(targets[targets >= 0], minlength=size) + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))

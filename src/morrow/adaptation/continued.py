@@ -18,10 +18,10 @@ class Continued(Method):
     builds_on_old = trains_encoder = True
 
     def repair(self, case: Case) -> Predictor:
-        return replace(_updated(case).predictor(np.ones(1)), novelty=case.novelty)
+        return replace(_updated(case).predictor(np.ones(1)), novelty=case.merged_novelty)
 
     def scores(self, case: Case, rows: Corpus) -> BaseScores:
-        return _updated(case).scores(rows, case.target).with_familiarity(case.novelty, rows)
+        return _updated(case).scores(rows, case.target).with_familiarity(case.merged_novelty, rows)
 
 
 def _updated(case: Case) -> Fitted:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -98,14 +98,13 @@ class MethodSelection:
         return METHODS[name].calibrated(scored, self._timeline.metric)
 
     def _run(self, names: list[str], fold: RepairFold) -> None:
-        """Run methods on a fold. Those that retrain share no work with the rest, so the two groups run in parallel."""
+        """Run methods on a fold. Those that retrain share a refit and the rest the old model, in two parallel groups."""
         kinds = [[name for name in names if METHODS[name].builds_on_old == kind] for kind in (True, False)]
         self._runner.run("", [[Job(name, fold) for name in kind] for kind in kinds])
 
     def _repair_and_score(self, jobs: Sequence[Job], _: Workspace) -> Iterator[list[BaseScores]]:
-        """Yield each job's scores. The old model is fitted only if needed, by a method that builds on it."""
         fold, methods = jobs[0].fold, [METHODS[job.candidate] for job in jobs]
-        old: Any = self._old(fold.first) if any(each.builds_on_old for each in methods) else None
+        old = partial(self._old, fold.first)
         new, rows = self._halves(fold)
         history = self._history(fold.first)
         unlearned = history.periods > self._history(self._old_target(fold.first)).periods.max()
@@ -145,6 +144,10 @@ class MethodSelection:
 
     def _fit_old(self, period: int) -> Predictor:
         history = self._history(target := self._old_target(period))
-        no_model, no_rows, unlearned = cast(Predictor, None), history.take(slice(0)), np.ones(len(history), bool)
+        no_model, no_rows, unlearned = (
+            partial(cast, Predictor, None),
+            history.take(slice(0)),
+            np.ones(len(history), bool),
+        )
         case = Case(no_model, self._recipe, lambda: self._features, history, unlearned, no_rows, target, self._settings)
         return replace(refitted(case), novelty=case.novelty)

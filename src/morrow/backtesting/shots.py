@@ -72,10 +72,10 @@ class Shots:
         old, recipe = model.as_frozen(), Recipe.of(choice.strategy, weights.tolist())
         unlearned = np.zeros(len(past), bool)
         if not learner.tunes_encoder:
-            return Case(old, recipe, lambda: backtester.features, past, unlearned, pool, fold, settings), rows
+            return Case(lambda: old, recipe, lambda: backtester.features, past, unlearned, pool, fold, settings), rows
         features = cache(lambda: Features(old.network.encoder, [past, fold_rows]))
         tuning = Tuning(learner.updater(model, settings))
-        return Case(old, recipe, features, past, unlearned, pool, fold, settings, tuning), rows
+        return Case(lambda: old, recipe, features, past, unlearned, pool, fold, settings, tuning), rows
 
     def _fold(self, fold: int) -> Iterator[pd.DataFrame]:
         timeline, settings, (base, rows) = self._timeline, self._backtester.settings, self.case_of(fold)

@@ -93,7 +93,7 @@ def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Set
     recipe = Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
     features = cache(lambda: Features(old.network.encoder, [history, new], executor(settings.ray)))
     unlearned = ~has_learned(model, history)
-    return Case(old, recipe, features, history.undated_as_oldest(), unlearned, new, target, settings, tuning)
+    return Case(lambda: old, recipe, features, history.undated_as_oldest(), unlearned, new, target, settings, tuning)
 
 
 def _decide(
