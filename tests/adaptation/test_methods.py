@@ -189,6 +189,20 @@ def test_combined_is_scored_as_it_is_saved(encoder, traffic):
     np.testing.assert_allclose(saved.probabilities, scored.probabilities, atol=1e-4)
 
 
+def test_combined_shifts_the_priors_only_toward_labels_that_the_old_model_did_not_expect(encoder, traffic):
+    backtester = open_backtester(traffic, Settings(encoder=encoder, folds=1))
+    backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
+    case, rows = Shots(backtester, folds, "pooled").case_of(folds[0])
+    sure = case.history.take(np.argsort(-case.scores(case.old, case.history).probabilities[:, 0])[:15])
+
+    def offset(label):
+        sheet = replace(sure, labels=np.full(len(sure), case.old.labels[label], object))
+        return Combined().scores(replace(case, new=sheet), rows).forecasts[1]
+
+    assert np.abs(offset(0)).max() < 0.5
+    assert offset(1)[1] > 3 and offset(1)[0] < -3
+
+
 def test_auto_does_not_stack_if_a_window_has_no_labels(encoder):
     history = [row if row["time"] > "2023-03" else {**row, "label": None} for row in HISTORY]
     old = morrow.train(history, encoder=encoder, epochs=1, **LEARNERS["frozen"])

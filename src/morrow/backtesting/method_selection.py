@@ -98,7 +98,7 @@ class MethodSelection:
         return METHODS[name].calibrated(scored, self._timeline.metric)
 
     def _run(self, names: list[str], fold: RepairFold) -> None:
-        """Run methods on a fold. Those that retrain share a refit and the rest the old model, in two parallel groups."""
+        """Run methods on a fold. Those that retrain share a refit, and run in parallel with the others."""
         kinds = [[name for name in names if METHODS[name].builds_on_old == kind] for kind in (True, False)]
         self._runner.run("", [[Job(name, fold) for name in kind] for kind in kinds])
 
@@ -144,10 +144,7 @@ class MethodSelection:
 
     def _fit_old(self, period: int) -> Predictor:
         history = self._history(target := self._old_target(period))
-        no_model, no_rows, unlearned = (
-            partial(cast, Predictor, None),
-            history.take(slice(0)),
-            np.ones(len(history), bool),
-        )
+        no_model, no_rows = partial(cast, Predictor, None), history.take(slice(0))
+        unlearned = np.ones(len(history), bool)
         case = Case(no_model, self._recipe, lambda: self._features, history, unlearned, no_rows, target, self._settings)
         return replace(refitted(case), novelty=case.novelty)
