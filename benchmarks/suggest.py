@@ -32,10 +32,11 @@ ROWS, SPLITS = 50, 4
 def picks(case, pool):
     """Return the rows that each way picks, without a look at their labels."""
     texts, copies = worth_labelling(pool.with_labels_on(np.zeros(len(pool), bool)), set(), 0)
+    grams = case.old.network.head.grams
     return {
         "random": pool.rows[:ROWS],  # the pool is shuffled
         "least margin": texts.rows[np.argsort(case.scores(case.old, texts).margins)[:ROWS]],
-        "suggested": texts.rows[suggested(case.features, case.old, texts, copies, case.old.network.head.grams, ROWS)],
+        "suggested": texts.rows[suggested(case.features, case.old, texts, copies, grams, ROWS, 0)],
     }
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import journals
 import pandas as pd
 import pytest
 
@@ -89,3 +90,13 @@ def test_slots_go_through_the_sheet_as_markup(files, run):
 def test_a_model_of_the_first_format_is_repaired(files, traffic):
     new = morrow.adapt(FORMATS / "1-frozen", [{**row, "time": "2024-01-09"} for row in traffic[550:600]], "history.csv")
     assert len(new.labels) > 10 and new.manifest["format_version"] > 1
+
+
+def test_a_journals_texts_are_known_only_if_they_got_feedback(saved, tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    served = [{"text": text, "time": "2024-01-15"} for text in ("quokka", "zebra", "wombat")]
+    journal = journals.write(folder / "served.db", [{**served[0], "label": "PlayMusic"}, *served[1:]])
+    pd.DataFrame([{**served[1], "label": "PlayMusic"}]).to_csv(folder / "old.csv", index=False)
+    assert set(morrow.suggest(saved, journal, 5).text) == {"zebra", "wombat"}
+    assert set(morrow.suggest(saved, served, 5, history=journal).text) == {"zebra", "wombat"}
+    assert set(morrow.suggest(saved, served, 5, history=folder).text) == {"wombat"}

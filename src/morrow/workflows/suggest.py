@@ -43,7 +43,7 @@ def suggest(model: Model, data: Any, wanted: int, past: Any, settings: Settings)
     rows = replace(rows, calendar=predictor.calendar, periods=predictor.calendar.place(rows.times, predictor.target))
     features = Features(predictor.network.encoder, [rows])
     grams = count_ngrams(known[-MAX_ROWS:]).grams if known else predictor.network.as_frozen().head.grams
-    rows = rows.take(suggested(features, predictor, rows, copies, grams, wanted))
+    rows = rows.take(suggested(features, predictor, rows, copies, grams, wanted, settings.seed))
     predictions = predictor.scores(rows, features).predictions
     return [_line(model, rows, predictions, index) for index in range(len(rows))]
 
