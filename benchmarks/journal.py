@@ -35,8 +35,11 @@ def serving(model, *flags):
     command = [sys.executable, "-m", "morrow", "serve", model, "--port", "0", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            if not (line := process.stderr.readline()).startswith("Serving"):
-                raise SystemExit(line)
+            said = ""
+            while not (line := process.stderr.readline()).startswith("Serving"):
+                if not line:
+                    raise SystemExit(said)
+                said += line
             yield process, int(line.rpartition(":")[2])
         finally:
             process.terminate()
