@@ -73,7 +73,7 @@ def repairs(path, folder):
     )
     morrow.train(history, out=model)
     jobs = {"train": (["train", history], partial(morrow.train, history))}
-    for method in ("centroid", "refit", "subspace", "auto"):
+    for method in ("update", "refit", "auto"):
         jobs[method] = (
             ["adapt", model, new, "--history", history, "--method", method],
             partial(morrow.adapt, model, new, history, method=method),
