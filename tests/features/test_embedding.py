@@ -66,7 +66,8 @@ def test_an_encoder_that_transformers_fetched_first_keeps_its_pooling(tmp_path, 
         HF_HUB_OFFLINE="1",
     )
     assert "its pooling is unknown" in offline.stderr
-    assert python("-c", script.format("source", "locate(name)"), HF_HUB_CACHE=str(hub)).returncode == 0
+    years = {"HF_HUB_ETAG_TIMEOUT": "1000000000"}  # more than the system's poll accepts
+    assert python("-c", script.format("source", "locate(name)"), HF_HUB_CACHE=str(hub), **years).returncode == 0
     assert (partial / "modules.json").exists() and (partial / "1_Pooling" / "config.json").exists()
 
 

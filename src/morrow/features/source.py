@@ -11,6 +11,7 @@ from morrow.store import cache_entry
 
 MODULES = "modules.json"
 _CONFIG_FILES = ["*.json", "*.txt", "*.model", "*.codes"]  # including the tokenizer's files
+_MAX_TIMEOUT = 86_400  # seconds; the environment may ask for years, which overflows in httpcore2 2.19
 _WEIGHTS = ["model*.safetensors", "*_Dense/model.safetensors"]
 _LEGACY_WEIGHTS = ["pytorch_model*.bin", "*_Dense/pytorch_model.bin"]  # opened by torch's weights-only loader
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
@@ -81,8 +82,10 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _download(name: str, cached: bool) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _MAX_TIMEOUT)
 
     def fetch(offline: bool) -> Path | None:
         options: dict[str, Any] = {"ignore_patterns": _OTHER_RUNTIMES, "local_files_only": offline}
