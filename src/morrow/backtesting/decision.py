@@ -72,11 +72,9 @@ class Decision(NamedTuple):
 
     def apply(self, case: Case) -> Predictor:
         repaired = self.method.repair(case)
-        return (
-            repaired
-            if self.method.builds_on_old
-            else replace(carried_over(case, repaired), novelty=case.merged_novelty)
-        )
+        if self.method.builds_on_old:
+            return repaired
+        return replace(carried_over(case, repaired), novelty=case.merged_novelty)
 
     def scores(self, case: Case, rows: Corpus) -> Scores:
         """Return the scores that `apply`'s model would give, without exporting a network or fitting a detector."""

@@ -59,9 +59,12 @@ def with_test(case: Case, decision: Decision, unseen: np.ndarray, may_keep: bool
     If `may_keep`, a significantly worse repair gives way to `keep`, unless it adds a label or a slot.
     """
     method, latest = decision.method, history_to_test_on(case, unseen)
-    is_slow = not method.builds_on_old and len(case.history) > MAX_HISTORY
-    splits = _cross_validation(case, unseen, FEWER_PARTS if is_slow else PARTS)
-    if not (splits := splits or [(_without(case, latest), case.history.take(latest))] * bool(latest.any())):
+    if latest.any():
+        splits = [(_without(case, latest), case.history.take(latest))]
+    else:
+        is_slow = not method.builds_on_old and len(case.history) > MAX_HISTORY
+        splits = _cross_validation(case, unseen, FEWER_PARTS if is_slow else PARTS)
+    if not splits:
         return decision
     before = [(rows, case.scores(case.old, rows)) for _, rows in splits]
     if method.name == KEEP:

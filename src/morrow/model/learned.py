@@ -37,7 +37,8 @@ class LearnedRows(NamedTuple):
 
     @property
     def texts(self) -> np.ndarray:
-        return np.union1d(self.dated, self.undated)
+        """All the fingerprints, unsorted. A text with both dated and undated rows has two."""
+        return np.r_[self.dated, self.undated]
 
     def including(self, earlier: LearnedRows) -> LearnedRows:
         dated, undated = np.union1d(self.dated, earlier.dated), np.union1d(self.undated, earlier.undated)

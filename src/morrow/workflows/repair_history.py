@@ -84,7 +84,7 @@ def _lacking(model: Model, known: Corpus, tolerance: float) -> str:
         least = "at least " * (len(earlier) == MAX_MARKS)
         return f"The given rows lack {least}{count(len(missing), 'labelled text')} from an earlier repair."
     if model.learned:
-        had, absent = len(texts := model.learned.texts), int(np.sum(~np.isin(texts, hashes)))
+        had, absent = len(texts := np.unique(model.learned.texts)), int(np.sum(~np.isin(texts, hashes)))
     else:
         sizes = {known.calendar.name(period): size for period, size in known.period_sizes.items()}
         had, absent = model.manifest["rows"], (Counter(model.manifest["periods"]) - Counter(sizes)).total()
