@@ -12,7 +12,7 @@ import morrow
 from morrow.backtesting.after_break import linear_model
 from morrow.report.words import change
 from morrow.settings import Settings
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 SETS = ["thunderbird-support", "konstanz-reports", "mpv-commits", "tweettopic", "rasa-demo-dated"]
 CONTROLS = ["msha-injuries", "reddit-seasonal"]  # these are scored without the peers, and left out of the means
@@ -43,7 +43,7 @@ def peer_error(rows, name, peer, scored):
 def daily_error(path, scored):
     """Fit `pooled` afresh each midnight, with its prior stacking weights, on the labels that have arrived by then."""
     settings = Settings.of(task="label")
-    backtester = open_backtester(path, settings)
+    backtester = open_backtesters(path, settings).latest
     corpus, wrong = backtester.timeline.corpus, 0
     rows = corpus.take(np.isin(corpus.rows, scored))
     for day in np.unique(days := rows.times.astype("datetime64[D]")):

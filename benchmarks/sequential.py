@@ -16,13 +16,13 @@ import morrow
 from morrow.alignment import ClassAlignment, ClusteredAlignment, SubspaceAlignment
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.data.corpus import codes, objects
-from morrow.learners.frozen.mlp import EPOCHS, Words, fit_mlp
-from morrow.learners.frozen.spans import words_of
+from morrow.adaptation.mlp import EPOCHS, fit_mlp
+from morrow.adaptation.points import words_of
 from morrow.metrics.scores import METRICS, Outcomes
 from morrow.model.scores import Predictions
 from morrow.settings import Settings
 from morrow.tasks import Spans
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 CLS = {"encoder": "google-bert/bert-base-uncased", "pooling": "cls"}
 SETS = {
@@ -61,15 +61,14 @@ class Paper:
 
     def points(self, rows):
         if self.corpus.has_spans:
-            return words_of(self.features, rows, self.corpus.slot_names, rows.periods)
+            return words_of(self.features, rows, Spans(self.corpus.slot_names), rows.periods)[:3]
         return self.features.encoding(rows).vectors, codes(rows.labels, self.corpus.label_names), rows.periods
 
     def predict(self, vectors, classes, rows, theirs):
         """Train on the labelled points, and predict the rows from their points."""
         vectors, classes, slots = vectors[classes >= 0], classes[classes >= 0], self.corpus.slot_names
         if slots:
-            block = Words(vectors, classes, np.ones(len(classes)))
-            head = fit_mlp(lambda _: [block], len(classes), 2 * len(slots) + 1, 0, EPOCHS)
+            head = fit_mlp(vectors, classes, 2 * len(slots) + 1, 0, EPOCHS)
             offsets = self.features.encoding(rows).offsets
             emissions = np.split(head.vector_logits(theirs), np.cumsum([len(each) for each in offsets])[:-1])
             spans, _ = Spans(slots).decode(list(rows.texts), offsets, emissions)
@@ -172,7 +171,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.sets:
         rows, options = read(args.data, name), {**SETS[name], "learner": "frozen", "draws": args.draws}
-        backtester = open_backtester(rows, Settings.of(**options))
+        backtester = open_backtesters(rows, Settings.of(**options)).latest
         paper, timeline, lines = Paper(backtester, oversample=name == "rumoureval"), backtester.timeline, []
         for fold in timeline.folds():
             work = one_period(paper, timeline, fold, name, args.draws)

@@ -18,7 +18,7 @@ import morrow
 from morrow.learners.frozen.vectoriser import Vectoriser
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 WEIGHTINGS = ["pooled", "weight-previous", "weight-season", "weight-both", "decay", "window"]
 
@@ -40,7 +40,7 @@ def loop_fold(backtester, fold):
 
 def backtests(path, name, looped):
     """The loop may stop after the first few folds. Errors are on those, and Morrow's time is always for all."""
-    backtester = open_backtester(path, Settings())
+    backtester = open_backtesters(path, Settings()).latest
     folds = [
         stored(f"sharing-{name}-{fold}", partial(loop_fold, backtester, fold))
         for fold in backtester.timeline.folds()[:looped]

@@ -19,7 +19,7 @@ from morrow.backtesting.shots import Shots
 from morrow.metrics.scores import METRICS
 from morrow.model.scores import Predictions
 from morrow.settings import Settings
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 SETS = {name: {**options, "shots": ()} for name, options in repair.SETS.items()} | {
     "rasa-demo-dated": {"period": "quarter", "folds": 3, "task": "label"},
@@ -41,7 +41,7 @@ def picks(case, pool):
 
 
 def measure(path, options):
-    backtester = open_backtester(path, Settings.of(**options))
+    backtester = open_backtesters(path, Settings.of(**options)).latest
     folds, predictions, scored = backtester.timeline.folds(), defaultdict(list), defaultdict(list)
     backtester.prepare(["auto"], folds, scored=True)
     passed = defaultdict(list)

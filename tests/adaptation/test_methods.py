@@ -12,7 +12,7 @@ from morrow.adaptation.label_shift import estimate_shift
 from morrow.backtesting import labelling
 from morrow.backtesting.shots import Shots
 from morrow.settings import Settings
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 ROWS = morrow.simulate(months=5, rows_per_month=120, drift=False)
 HISTORY, MONTH, TEST = ROWS[:360], ROWS[360:480], ROWS[480:]
@@ -181,7 +181,7 @@ def test_combined_by_name_is_the_repair_that_auto_selects(encoder, traffic):
 
 
 def test_combined_is_scored_as_it_is_saved(encoder, traffic):
-    backtester = open_backtester(traffic, Settings(encoder=encoder, folds=1))
+    backtester = open_backtesters(traffic, Settings(encoder=encoder, folds=1)).latest
     backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
     case, rows = Shots(backtester, folds, "pooled").case_of(folds[0])
     method = Combined(np.array([0.8, 0.5, 0.1, 0.3, 0.2, 0.25]))
@@ -190,7 +190,7 @@ def test_combined_is_scored_as_it_is_saved(encoder, traffic):
 
 
 def test_combined_shifts_the_priors_only_toward_labels_that_the_old_model_did_not_expect(encoder, traffic):
-    backtester = open_backtester(traffic, Settings(encoder=encoder, folds=1))
+    backtester = open_backtesters(traffic, Settings(encoder=encoder, folds=1)).latest
     backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
     case, rows = Shots(backtester, folds, "pooled").case_of(folds[0])
     sure = case.history.take(np.argsort(-case.scores(case.old, case.history).probabilities[:, 0])[:15])

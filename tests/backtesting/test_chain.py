@@ -18,7 +18,7 @@ from morrow.learners.finetune.chain import stages
 from morrow.learners.finetune.steps import StepDataset, branch_schedule, step_schedule
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 ROWS = morrow.simulate(months=8, rows_per_month=40)
 PAPER = {"weight-previous", "weight-season", "weight-both", "finetune-recent", "month-token", "month-task"}
@@ -117,7 +117,7 @@ def test_the_default_backtest_compares_the_papers_strategies_on_shared_steps(opt
 
 @pytest.mark.parametrize(("months", "starts", "folds"), [(7, [160, 80], 5), (8, [160], 3)])
 def test_the_chain_before_is_trained_only_while_the_targets_own_has_few_folds(months, starts, folds, options, runs):
-    backtester = open_backtester(ROWS[: 40 * months], Settings(**options))
+    backtester = open_backtesters(ROWS[: 40 * months], Settings(**options)).latest
     target = backtester.timeline.last_target
     backtester.prepare(["auto"], [target], scored=False)
     assert [len(each.rows) for each in runs if not isinstance(each, StepDataset) and len(each.rows) > 40] == starts
@@ -167,7 +167,7 @@ def test_cached_scores_hold_no_text(options, runs, tmp_path):
 
 def test_new_labels_and_slots_grow_the_heads_and_move_no_old_weight(options):
     marked = {"text": "book zorba", "label": "AAA", "spans": [[5, 10, "aaa"]], "time": "2023-08-20"}
-    backtester = open_backtester([*ROWS, marked], Settings(**options))
+    backtester = open_backtesters([*ROWS, marked], Settings(**options)).latest
     timeline, own = backtester.timeline, backtester.learner.trainer
     before, after = (
         own.dataset(situation, STRATEGIES["pooled"].plan(situation))

@@ -11,7 +11,7 @@ from morrow.learners.finetune import trainer, training
 from morrow.learners.finetune.stepper import Stepper
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 ROWS = morrow.simulate(months=4, rows_per_month=60)
 
@@ -44,7 +44,7 @@ def test_the_budget_buys_strategies_first_and_then_folds(seconds, names, folds):
 
 
 def test_with_no_budget_auto_trains_pooled_and_says_so(encoder, runs, capsys):
-    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, budget=0, from_scratch=True))
+    backtester = open_backtesters(ROWS, Settings(encoder=encoder, epochs=1, budget=0, from_scratch=True)).latest
     target = int(backtester.timeline.corpus.periods[-1]) + 1
     backtester.prepare(["auto"], [target], scored=False)
     choice = backtester.choose("auto", target)
@@ -61,7 +61,7 @@ def test_early_periods_may_lack_labels_or_spans(blank, encoder):
 
 
 def test_one_run_serves_the_strategies_that_start_from_it(encoder, runs):
-    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, recent_epochs=1, from_scratch=True))
+    backtester = open_backtesters(ROWS, Settings(encoder=encoder, epochs=1, recent_epochs=1, from_scratch=True)).latest
     backtester.prepare(["replay", "label-forecast", "finetune-recent"], backtester.timeline.folds()[-1:], scored=True)
     backtester.finish()
     assert [plan.second_pass and plan.second_pass.older_share for plan in runs] == [None, 0, 0.5]
@@ -72,7 +72,7 @@ def test_each_rule_keeps_its_own_best_epoch_and_training_stops_when_neither_gain
     monkeypatch.setattr(
         training, "_validation_losses", lambda *_: dict(zip(["all", "recent"], next(script), strict=True))
     )
-    backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=8, patience=2))
+    backtester = open_backtesters(ROWS, Settings(encoder=encoder, epochs=8, patience=2)).latest
     situation, own = backtester.timeline.situation(backtester.timeline.folds()[0]), backtester.learner.trainer
     torch_model = own.initialise(own.dataset(situation, STRATEGIES["pooled"].plan(situation)))
     best = training.train(torch_model, "semer", tmp_path / "run.pt", lambda share: None)
@@ -112,7 +112,7 @@ def test_a_killed_backtest_resumes_to_the_same_result_and_cleans_up(encoder, mon
 def test_a_damaged_result_of_a_stopped_run_is_computed_again(encoder, runs, tmp_path):
     def predictions():
         runs.clear()
-        backtester = open_backtester(ROWS, Settings(encoder=encoder, epochs=1, folds=3, from_scratch=True))
+        backtester = open_backtesters(ROWS, Settings(encoder=encoder, epochs=1, folds=3, from_scratch=True)).latest
         backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
         return [[list(column) for column in backtester.predictions("pooled", Fold(fold))] for fold in folds]
 

@@ -15,7 +15,7 @@ from morrow.features.onnx_session import HIDDEN_STATES
 from morrow.features.prepared import with_hidden_states
 from morrow.features.words import tokenize_words
 from morrow.settings import Settings
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 FAST = {"learning_rate": 0.003, "head_learning_rate": 0.005, "head_width": 64, "patience": 0, "device": "cpu"}
 MARKED = [
@@ -153,4 +153,4 @@ def test_a_small_real_encoder_learns_intents_and_slots():
 def test_the_papers_config_is_valid(encoder):
     settings = Settings.of(Path(__file__).parents[2] / "configs" / "gaspers.toml", encoder=encoder)
     assert (settings.schedule, settings.batch_size, settings.epochs) == ("noam", 32, 20)
-    assert open_backtester(morrow.simulate(months=2), settings).learner.name == "finetune"
+    assert open_backtesters(morrow.simulate(months=2), settings).latest.learner.name == "finetune"

@@ -1,4 +1,4 @@
-"""Keeps what new heads would lose: labels and slots that no labelled row has, and a trained CRF's transitions."""
+"""Keeps what new heads would lose: the labels and slots that no labelled row has."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from morrow.adaptation.base import Case
 from morrow.adaptation.points import latest
 from morrow.data.corpus import codes
 from morrow.model.predictor import Predictor
-from morrow.tasks import SingleLabel, Spans
+from morrow.tasks import SingleLabel
 
 
 def carried_over(case: Case, repaired: Predictor) -> Predictor:
@@ -23,22 +23,17 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
         new = replace(new, head=new.head.mixed(from_new).plus(old.head.mixed(from_old)))
         adjustment = adjustment.renamed(repaired.labels, labels)
     if old.word_head and not new.word_head:
-        new = replace(new, word_head=old.word_head, spans=old.spans)
+        new = replace(new, word_head=old.word_head, spans=old.spans, taggers=old.taggers)
     elif old.word_head and new.word_head and set(case.old.slots) - set(repaired.slots):
-        words = np.concatenate(case.features.encoding(rows).words)
-        spans = Spans(sorted({*case.old.slots, *repaired.slots}))
+        old, new = old.with_taggers((), new.taggers), new.with_taggers(old.taggers, ())
+        assert old.word_head and new.word_head
+        words = np.concatenate(new.word_inputs(rows.texts, case.features.encoding(rows)))
+        # The CRF keeps the new model's scores, and has those of the old one for the tags that only it has.
+        spans = new.spans.with_slots(sorted({*case.old.slots, *repaired.slots}), otherwise=old.spans)
         scores = [head.vector_logits(words) for head in (old.word_head, new.word_head)]
         from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores)
-        if np.nan_to_num(new.spans.crf.transitions, neginf=0).any():  # the repair kept the old model's transitions
-            spans = old.spans.with_slots(spans.slots)
         new = replace(new, word_head=new.word_head.mixed(from_new).plus(old.word_head.mixed(from_old)), spans=spans)
     return replace(repaired, network=new, task=SingleLabel(labels), adjustment=adjustment)
-
-
-def with_old_transitions(old: Predictor, repaired: Predictor) -> Predictor:
-    """Return the repaired model with the CRF scores that the old one learned, for the tags that both have."""
-    spans = old.network.spans.with_slots(repaired.slots)
-    return replace(repaired, network=replace(repaired.network, spans=spans))
 
 
 def _merge_matrices(

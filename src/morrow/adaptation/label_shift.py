@@ -5,7 +5,7 @@ import numpy as np
 from morrow.adaptation.base import Case, Method
 from morrow.adaptation.points import latest
 from morrow.data.adjustment import LogitAdjustment
-from morrow.learners.frozen.spans import words_of
+from morrow.learners.frozen.spans import tags_of
 from morrow.model.predictor import Predictor
 from morrow.tasks import Spans
 from morrow.tasks.crf import tag_probabilities
@@ -25,8 +25,11 @@ class LabelShift(Method):
         if slots := old.slots:
             rows = latest(case.history.take(case.history.tagged))
             rows = rows.take(np.array([set(slots) >= {span.label for span in each} for each in rows.spans], bool))
-            tags = words_of(case.features, rows, slots, np.ones(len(rows))).tags if len(rows) else np.zeros(0, int)
-            emissions, crf = network.emissions(case.features.encoding(latest(case.new)).words), network.spans.crf
+            tags, new = tags_of(network.spans, network.encoder.offsets(list(rows.texts)), rows), latest(case.new)
+            emissions, crf = (
+                network.emissions(network.word_inputs(new.texts, case.features.encoding(new))),
+                network.spans.crf,
+            )
             shift = estimate_shift(tag_probabilities(emissions, crf), np.bincount(tags, minlength=len(crf.start)) + 1.0)
             network = replace(network, spans=Spans(slots, crf.shifted(shift)))
         probabilities = case.probabilities(replace(old, novelty=None))  # flat ones would pull the priors to uniform

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from morrow.adaptation.base import Case, Method
+from morrow.adaptation.mlp import fit_mlp
 from morrow.data.corpus import Corpus
-from morrow.learners.frozen.mlp import Words, fit_mlp
+from morrow.features.precomputed import Features
 from morrow.learners.frozen.solver import solve
-from morrow.learners.frozen.spans import words_of
+from morrow.learners.frozen.spans import tags_of
 from morrow.model.heads import LabelHead, WordHead
 from morrow.model.network import FrozenNetwork
 from morrow.model.predictor import Predictor
@@ -56,7 +57,7 @@ class PointsMethod(Method):
             linear = self.fit(case, case.once(label_points), partial(_linear, seed=case.settings.seed))
             network = replace(network, head=LabelHead.over_vectors(linear.word_weights, linear.word_bias))
         if slots:
-            word_head = self.fit(case, case.once(word_points), partial(_mlp, seed=case.settings.seed))
+            word_head = self.fit(case, case.once(word_points), partial(fit_mlp, seed=case.settings.seed))
             network = replace(network, word_head=word_head, spans=Spans(slots))
         return Predictor.of(network, labels, case.history.calendar, case.target)
 
@@ -75,8 +76,14 @@ def word_points(case: Case) -> Points:
     row_slots = [[span.label for span in row] for row in history.spans]
     history = history.take(_subsample(len(history), _row_limit(history), row_slots))
     new = case.new.take(case.new.tagged | _subsample(len(case.new), _row_limit(case.new)))
-    vectors, tags, steps = words_of(case.features, history.followed_by(new), slots, _steps(history, new))
-    return Points(vectors, tags, steps, 2 * len(slots) + 1)
+    return words_of(case.features, history.followed_by(new), Spans(slots), _steps(history, new))
+
+
+def words_of(features: Features, rows: Corpus, task: Spans, steps: np.ndarray) -> Points:
+    """Return the rows' words with their tags. `steps` has a number for each row."""
+    _, words, offsets = features.encoding(rows)
+    steps = np.repeat(steps, [*map(len, words)])
+    return Points(np.concatenate(words), tags_of(task, offsets, rows), steps, len(task.tags))
 
 
 def latest(rows: Corpus) -> Corpus:
@@ -109,7 +116,3 @@ def _linear(vectors: np.ndarray, classes: np.ndarray, size: int, seed: int) -> W
     none, ones = sparse.csr_array((len(dense), 0), dtype=np.float32), np.ones(len(dense), np.float32)
     weights = LOGIT_SCALE * solve(none, dense, classes, ones, np.zeros((len(dense), size), np.float32), seed)[1].T
     return WordHead.over_vectors(weights[:-1] * scale, weights[-1])
-
-
-def _mlp(vectors: np.ndarray, classes: np.ndarray, size: int, seed: int) -> WordHead:
-    return fit_mlp(lambda _: [Words(vectors, classes, np.ones(len(classes)))], len(classes), size, seed)

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 
 from morrow.adaptation.base import Case, Method
-from morrow.adaptation.carry import with_old_transitions
 from morrow.learners.frozen.fitted import FrozenModel, FrozenTrainer
 from morrow.learners.frozen.stack import prior_weights
 from morrow.model.predictor import Predictor
@@ -25,8 +24,7 @@ def refitted(case: Case) -> Predictor:
     plan = STRATEGIES[case.recipe.strategy].plan(Situation(case.history, case.target, case.settings))
     priors, fitted = prior_weights(plan), np.array(case.recipe.stacking_weights)
     model = FrozenModel(case.once(trainer), _extended(plan, case))
-    predictor = model.predictor(fitted if len(fitted) == len(priors) else priors)
-    return with_old_transitions(case.old, predictor) if case.tuning else predictor
+    return model.predictor(fitted if len(fitted) == len(priors) else priors)
 
 
 def refit_probabilities(case: Case) -> np.ndarray:

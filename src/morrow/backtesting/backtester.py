@@ -30,7 +30,7 @@ from morrow.drift_detection.breaks import Break, latest_break
 from morrow.errors import count
 from morrow.executor import executor
 from morrow.features.precomputed import Features
-from morrow.features.prepared import pretrained_encoder
+from morrow.features.prepared import pretrained_encoder, static_encoder
 from morrow.learners.base import Fitted, Learner, Workspace
 from morrow.learners.calibration import Calibration
 from morrow.learners.keys import rows_key, settings_key
@@ -47,8 +47,9 @@ THRESHOLD_FOLDS, THRESHOLD_ROWS = 3, 500  # slow fits are added for a precision 
 
 
 class Backtester:
-    def __init__(self, timeline: Timeline, learner: Learner, settings: Settings) -> None:
-        self.timeline, self.learner, self.settings = timeline, learner, settings
+    def __init__(self, timeline: Timeline, learner: Learner, settings: Settings, end: int | None = None) -> None:
+        """From the period `end` on, it can score only the samples that stale models are scored on."""
+        self.timeline, self.learner, self.settings, self._end = timeline, learner, settings, end
         self.shared_seconds = 0.0  # the work that serves every strategy
         self.break_seconds = 0.0  # auto's work after a break in the labels
         self.earlier_folds, self.choose = cache(timeline.earlier_folds), cache(self._choose)
@@ -64,8 +65,13 @@ class Backtester:
 
     @cached_property
     def features(self) -> Features:
-        corpus = self.timeline.corpus
-        return Features(pretrained_encoder(self.settings, corpus.has_spans), [corpus], self._executor)
+        timeline, settings, words = self.timeline, self.settings, self.timeline.corpus.has_spans
+        is_fast, corpus = settings.preset == "fast", timeline.corpus
+        encoder = static_encoder(settings, words) if is_fast else pretrained_encoder(settings, words, settings.exact)
+        if self._end is None:
+            return Features(encoder, [corpus], self._executor)
+        samples = [timeline.sample(period) for period in corpus.period_sizes if period >= self._end]
+        return Features(encoder, [corpus.take(corpus.periods < self._end), *samples], self._executor)
 
     def default_strategies(self, folds: Sequence[int]) -> list[str]:
         """Return what a backtest scores beside `auto`: those that it compares, and any that cost little."""
@@ -119,11 +125,11 @@ class Backtester:
         """Score the strategy on earlier folds, each with weights from the others, so that a stack cannot overfit."""
         calibration, tried = self._calibration(strategy, target), self._tried_folds(strategy, target)
         weights = dict(zip(tried, calibration.leave_one_out, strict=False))
-        scored = []
-        for fold in tried if folds is None else folds:
+        scored, folds = [], tried if folds is None else folds
+        for fold in folds:
             scores = self._scores(strategy, fold).weighted(weights.get(fold, calibration.weights))
             scored.append((self.timeline.scored_rows(fold), scores))
-        return ValidationResults(scored) if scored else None
+        return ValidationResults(scored, folds) if scored else None
 
     def forward_test(self, strategy: str, target: Fold, required: bool = False) -> ValidationResults | None:
         """Return how models like the target's scored on later rows, which a forecast or a threshold must rest on.
@@ -148,7 +154,7 @@ class Backtester:
         if not split:
             return self.validation(strategy, target, folds)
         scores = self._scores(strategy, split).weighted(self._calibration(strategy, target).weights)
-        return ValidationResults([(timeline.scored_rows(split), scores)])
+        return ValidationResults([(timeline.scored_rows(split), scores)], [split])
 
     def find_break(self, target: int) -> Break | None:
         """Look for a break in the labels, in the predictions that earlier folds made for the target's past."""

@@ -22,7 +22,7 @@ def applicable(rows: Corpus, learner: Learner) -> list[str]:
     return [name for name, each in STRATEGIES.items() if learner.supports(each) and not each.obstacle(rows)]
 
 
-def require(name: str, rows: Corpus, learner: Learner) -> None:
+def require(name: str, rows: Corpus, learner: type[Learner]) -> None:
     """Refuse, with the reason, a strategy that is unknown or does not apply."""
     if name == AUTO:
         return

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.backtesters import Backtesters
 from morrow.backtesting.table import tabulate
 from morrow.data.corpus import Corpus
 from morrow.errors import InputError
@@ -21,9 +21,10 @@ from morrow.strategies import ONLINE
 class Online:
     """A period's model is put to use once all its training labels have arrived. Until then the one before serves."""
 
-    def __init__(self, backtester: Backtester, folds: list[int], featured: str, delay: np.timedelta64) -> None:
-        self._backtester, self._timeline, self._featured, self._delay = backtester, backtester.timeline, featured, delay
-        corpus, gap = self._timeline.corpus, backtester.settings.gap
+    def __init__(self, backtesters: Backtesters, folds: list[int], featured: str, delay: np.timedelta64) -> None:
+        self._backtesters, self._timeline = backtesters, backtesters.timeline
+        self._featured, self._delay = featured, delay
+        corpus, gap = self._timeline.corpus, backtesters.settings.gap
         if not corpus.calendar.dated:
             raise InputError("--label-delay needs periods that follow from times. Leave out --period-col.")
         self._rows = corpus.take(np.argsort(corpus.times, kind="stable"))
@@ -44,9 +45,9 @@ class Online:
         timeline, tables, started = self._timeline, [], time.perf_counter()
         with bar("Replaying labels as they arrive", len(self._scored)) as advance:
             for target in self.targets:
-                rows = self._scored.take(self._served_by == target)
-                predictions, chosen = self._replay(target, rows), self._backtester.choose(self._featured, target)
-                more = {"chosen": chosen.strategy, **self._backtester.recorded_settings}
+                rows, backtester = self._scored.take(self._served_by == target), self._backtesters.at(target)
+                predictions, chosen = self._replay(target, rows), backtester.choose(self._featured, target)
+                more = {"chosen": chosen.strategy, **backtester.recorded_settings}
                 for inside in (rows.periods == period for period in rows.period_sizes):
                     own = rows.take(inside), predictions.take(inside)
                     tables.append(tabulate(timeline, *own, ONLINE, timeline.through(target), **more))
@@ -59,7 +60,7 @@ class Online:
         return np.minimum(rows.periods, rows.calendar.periods(rows.times - self._delay) + gap)
 
     def _replay(self, target: int, rows: Corpus) -> Predictions:
-        backtester, timeline = self._backtester, self._timeline
+        backtester, timeline = self._backtesters.at(target), self._timeline
         choice = backtester.choose(self._featured, target)
         fitted, weights = backtester.fit(choice.strategy, choice.fold)
         frozen, reference = fitted.predictor(weights).as_frozen(), timeline.past(target).latest(REFERENCE_ROWS)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from morrow.backtesting.timeline import Fold
 from morrow.data.corpus import Corpus
 from morrow.metrics.intervals import Change, paired_change
 from morrow.metrics.scores import Metric, Outcomes, row_errors
@@ -15,8 +16,9 @@ from morrow.model.scores import Predictions, Scores
 class ValidationResults:
     """One candidate's scores on the rows of some folds."""
 
-    def __init__(self, folds: Sequence[tuple[Corpus, Scores]]) -> None:
-        self.folds = folds
+    def __init__(self, folds: Sequence[tuple[Corpus, Scores]], origins: Sequence[Fold] = ()) -> None:
+        """`origins` has the `Fold` that each of the scores came from, if they came from a timeline."""
+        self.folds, self.origins = folds, origins
         self.rows = Corpus.followed_by(*(rows for rows, _ in folds))
         self.predictions = Predictions.joined([scores.predictions for _, scores in folds])
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from morrow.adaptation import AUTO, KEEP, METHODS, require, usable_methods
 from morrow.adaptation.base import Case, Recipe, Tuning
-from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.backtesters import Backtesters
 from morrow.backtesting.decision import Decision
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.backtesting.method_selection import MethodSelection
@@ -26,12 +26,12 @@ from morrow.tasks import metric_names
 
 
 class Shots:
-    def __init__(self, backtester: Backtester, folds: list[int], featured: str) -> None:
-        self._backtester, self._timeline, self._featured = backtester, backtester.timeline, featured
+    def __init__(self, backtesters: Backtesters, folds: list[int], featured: str) -> None:
+        self._backtesters, self._timeline, self._featured = backtesters, backtesters.timeline, featured
         self._folds = [fold for fold in folds if len(self._timeline.rows(fold)) > 1]
         if not self._folds:
             raise InputError("--shots needs a period with rows to label and rows to score. Use a longer --period.")
-        for name in backtester.settings.methods:
+        for name in backtesters.settings.methods:
             require(name)
 
     def measure(self) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -60,11 +60,11 @@ class Shots:
                 }
                 for name, each in outcomes.items()
             ]
-        return table, {"draws": self._backtester.settings.draws, "lines": lines}
+        return table, {"draws": self._backtesters.settings.draws, "lines": lines}
 
     def case_of(self, fold: int) -> tuple[Case, Corpus]:
         """Return the fold's model with the half to label from, whose labels are not yet hidden, and the other half."""
-        backtester, settings = self._backtester, self._backtester.settings
+        backtester, settings = self._backtesters.at(fold), self._backtesters.settings
         choice, learner = backtester.choose(self._featured, fold), backtester.learner
         past, fold_rows = self._timeline.situation(choice.fold).past, self._timeline.rows(fold)
         (fitted, weights), (pool, rows) = backtester.fit(choice.strategy, choice.fold), halves(fold_rows, settings.seed)
@@ -78,7 +78,7 @@ class Shots:
         return Case(lambda: old, recipe, features, past, unlearned, pool, fold, settings, tuning), rows
 
     def _fold(self, fold: int) -> Iterator[pd.DataFrame]:
-        timeline, settings, (base, rows) = self._timeline, self._backtester.settings, self.case_of(fold)
+        timeline, settings, (base, rows) = self._timeline, self._backtesters.settings, self.case_of(fold)
         selection = None if base.tuning else MethodSelection(base, base.history)
         can_continue = bool(base.tuning and base.tuning.update)
         strategy = f"{self._featured}+adapt"

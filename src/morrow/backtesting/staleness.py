@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.backtesters import Backtesters
 from morrow.backtesting.runner import Job
 from morrow.backtesting.table import tabulate
 from morrow.backtesting.timeline import Fold
@@ -25,9 +25,9 @@ _ADVERBS = {"day": "daily", "week": "weekly", "month": "monthly", "quarter": "qu
 class Staleness:
     """Scores each fold's model on the later folds. `--staleness full` adds older models and the two controls."""
 
-    def __init__(self, backtester: Backtester, folds: list[int], featured: str) -> None:
-        self._backtester, self._timeline, self._folds, self._featured = backtester, backtester.timeline, folds, featured
-        wanted = backtester.settings.staleness
+    def __init__(self, backtesters: Backtesters, folds: list[int], featured: str) -> None:
+        self._backtesters, self._timeline, self._folds = backtesters, backtesters.timeline, folds
+        backtester, wanted, self._featured = backtesters.latest, backtesters.settings.staleness, featured
         self._full = wanted == "full" or (wanted == "auto" and not backtester.is_slow)
         older = backtester.earlier_folds(folds[0] + backtester.settings.gap) if self._full else []
         targets = [] if wanted == "off" else [*older, *folds]
@@ -71,14 +71,14 @@ class Staleness:
     def _on_sample(self, name: str, target: int, period: int) -> pd.DataFrame:
         """Tabulate the predictions of the model for `target` on the sample of that period or a later one."""
         timeline, later = self._timeline, None if period == target else self.later[target].index(period)
-        choice = self._backtester.choose(name, target)
-        predictions, strategy = self._backtester.predictions(choice.strategy, choice.fold, later), choice.strategy
+        choice = (backtester := self._backtesters.at(target)).choose(name, target)
+        predictions, strategy = backtester.predictions(choice.strategy, choice.fold, later), choice.strategy
         predictions = predictions.take(timeline.sampled(period)) if later is None else predictions
         return tabulate(timeline, timeline.sample(period), predictions, name, timeline.through(target), chosen=strategy)
 
     def _controls(self) -> dict[str, pd.DataFrame]:
         """Score `pooled` trained on a random half of each fold's past, and under random cross-validation."""
-        backtester, timeline = self._backtester, self._timeline
+        backtesters, timeline = self._backtesters, self._timeline
         random = np.random.default_rng(timeline.settings.seed)
         scored = {fold: timeline.indices(fold)[timeline.sampled(fold)] for fold in self._folds}
         folds: dict[str, list[Fold]] = {HALF: [], RANDOM: []}
@@ -90,10 +90,12 @@ class Staleness:
         for number, test in enumerate(np.array_split(shuffled, min(RANDOM_FOLDS, len(shuffled)))):
             sides = np.setdiff1d(all_rows, test), np.sort(test)
             folds[RANDOM].append(Fold(self._folds[-1], f"{RANDOM}-{number}", sides))
-        backtester.run("Fitting controls", [Job(POOLED, fold) for own in folds.values() for fold in own])
+        jobs = [Job(POOLED, fold) for own in folds.values() for fold in own]
+        for each in backtesters.distinct:
+            each.run("Fitting controls", [job for job in jobs if backtesters.at(job.fold.period) is each])
 
         def tables(name: str, fold: Fold) -> Iterator[pd.DataFrame]:
-            (past, indices), predictions = timeline.sides(fold), backtester.predictions(POOLED, fold)
+            (past, indices), predictions = timeline.sides(fold), backtesters.at(fold.period).predictions(POOLED, fold)
             rows, through = timeline.corpus.take(indices), int(timeline.corpus.periods[past[-1]])
             for inside in (rows.periods == period for period in rows.period_sizes):
                 yield tabulate(timeline, rows.take(inside), predictions.take(inside), name, through, chosen=POOLED)

@@ -88,7 +88,11 @@ def check(data: Data, as_json: AsJson = False, **options: Any) -> None:
 
 @app.command()
 @taking(
-    "folds strategies label_delay staleness shots methods draws no_text", COLUMNS, LABELS, LEARNING, "metric seed ray"
+    "folds strategies label_delay staleness shots methods draws no_text exact",
+    COLUMNS,
+    LABELS,
+    LEARNING,
+    "metric seed ray",
 )
 def backtest(data: Data, out: OutFolder, as_json: AsJson = False, **options: Any) -> None:
     """Score training strategies on the last periods, in a report."""

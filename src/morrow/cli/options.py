@@ -13,7 +13,7 @@ from morrow.settings.base import SettingsGroup, flag_of, type_of
 
 COLUMNS = "text_col time_col id_col date_format encoding git_times config"
 LABELS = "label_col label_map label_separator task period period_col until"
-LEARNING = "learner encoder pooling gap min_rows weight half_life window validation budget"
+LEARNING = "preset learner encoder pooling gap min_rows weight half_life window validation budget"
 LEARNING += " from_scratch epochs learning_rate device"
 HISTORY = "label_col label_separator period_col"
 JOURNAL = "journal history retention label_retention"

@@ -1,4 +1,4 @@
-"""Encodes texts in an ONNX session: whole, for one vector each, or in windows, for a vector of each word too."""
+"""Encodes texts with a transformer or with static vectors: for one vector each, or for a vector of each word too."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ import numpy as np
 
 from morrow.checksums import digest
 from morrow.features.onnx_session import OnnxSession
-from morrow.features.words import TokenizedText, tokenize_words
+from morrow.features.static import StaticVectors
+from morrow.features.words import Offsets, TokenizedText, split_words, tokenize_words
 
-Offsets = list[tuple[int, int]]
 Item = tuple[str, int]  # a text and its season (its period's position in the year)
 
 
@@ -24,12 +24,12 @@ class Encoding(NamedTuple):
 class Encoder:
     """Gives one vector for each text. With a `limit` on the tokens in a window, it also gives one for each word."""
 
-    session: OnnxSession
+    session: OnnxSession | StaticVectors
     limit: int | None = None
     month_tokens: np.ndarray | None = None  # the token id for each position in the year
 
     @classmethod
-    def of(cls, session: OnnxSession, tensors: dict[str, np.ndarray]) -> Encoder:
+    def of(cls, session: OnnxSession | StaticVectors, tensors: dict[str, np.ndarray]) -> Encoder:
         return cls(session, tensors["limit"].item() if "limit" in tensors else None, tensors.get("marks"))
 
     @property
@@ -44,12 +44,24 @@ class Encoder:
         return digest([self.session.key, {name: tensor.tolist() for name, tensor in self.tensors.items()}])
 
     @property
-    def int8(self) -> Encoder:
-        return replace(self, session=self.session.int8)
+    def is_static(self) -> bool:
+        return isinstance(self.session, StaticVectors)
+
+    @property
+    def transformer(self) -> OnnxSession:
+        assert isinstance(self.session, OnnxSession)
+        return self.session
+
+    @property
+    def fp32(self) -> Encoder:
+        return self if self.is_static else replace(self, session=self.transformer.fp32)
 
     def items(self, texts: Iterable[str], seasons: np.ndarray) -> list[Item]:
         """Return the (text, season) pairs that determine the encodings. Without month tokens, every season is 0."""
         return list(zip(texts, (seasons * (self.month_tokens is not None)).tolist(), strict=True))
+
+    def offsets(self, texts: Sequence[str]) -> list[Offsets]:
+        return split_words(self.session.tokenizer, texts)[0]
 
     def tokenize(self, texts: Sequence[str], seasons: Sequence[int]) -> list[TokenizedText]:
         assert self.limit is not None
@@ -60,6 +72,8 @@ class Encoder:
         """Encode the texts. A long text's vector is the mean of its windows' vectors."""
         if self.limit is None:
             return Encoding(self.session.embed(texts), [], [])
+        if isinstance(self.session, StaticVectors):
+            return Encoding(*self.session.embed_words(texts))
         tokenized_texts = self.tokenize(texts, seasons)
         windows = [window for tokenized in tokenized_texts for window in tokenized.windows]
         vectors, words = {}, {}

@@ -12,12 +12,13 @@ from tokenizers import Tokenizer
 
 from morrow.errors import InputError, first_line
 from morrow.features.onnx_session import GRAPH, LIMIT, TOKENIZER, WEIGHTS, OnnxSession
-from morrow.features.pretrained import SentenceEncoder, open_pretrained
+from morrow.features.pretrained import SentenceEncoder, add_prompt, open_pretrained
 
 
 def export_encoder(source: Path, max_length: int, pooling: str | None, words: bool, folder: Path) -> None:
     """Export the encoder in `source` to `folder`. With `words`, long texts are split into windows, not truncated."""
     network, tokenizer, limit = open_pretrained(source, max_length)
+    add_prompt(tokenizer, source, limit)
     if words:
         (folder / LIMIT).write_text(str(limit))
     else:

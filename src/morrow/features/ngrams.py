@@ -14,6 +14,7 @@ from scipy import sparse
 CHARACTER_SIZES = range(2, 6)  # the sizes of character n-grams, taken within each word padded with spaces
 LENGTHS = (0.9, 0.45)  # the L2 norms of a TF-IDF row's character n-grams and of its word n-grams
 CHUNK_CHARACTERS = 1 << 16
+MANY = 2000  # the number of values from which sorting them pays
 WORD_BIT = np.uint64(1 << 39)  # set on words and word pairs; the 39 bits below it are the hash
 _ROW_SHIFT = np.uint64(40)  # a sort key holds the text's index above the 40 bits of the n-gram
 _BASE = 0x9E3779B97F4A7C15
@@ -40,6 +41,22 @@ def count_ngrams(texts: Sequence[str]) -> Counts:
     return Counts(np.cumsum(np.concatenate(sizes)), np.concatenate(grams), np.concatenate(counts))
 
 
+def positions_in(vocabulary: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Return each hash's index in the sorted `vocabulary`, or -1 if it is not there."""
+    if not len(vocabulary):
+        return np.full(hashes.shape, -1)
+    distinct, inverse = distinct_if_many(hashes)
+    indices = vocabulary.searchsorted(distinct)
+    return np.where(vocabulary.take(indices, mode="clip") == distinct, indices, -1)[inverse]
+
+
+def distinct_if_many(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return values and the indices that rebuild the array from them. Repeats are merged only where that saves time."""
+    if values.size < MANY:
+        return values.ravel(), np.arange(values.size).reshape(values.shape)
+    return np.unique(values, return_inverse=True)
+
+
 def tf_idf(
     starts: np.ndarray, columns: np.ndarray, counts: np.ndarray, vocabulary: np.ndarray, idf: np.ndarray
 ) -> sparse.csr_array:
@@ -47,7 +64,8 @@ def tf_idf(
     known = np.flatnonzero(columns >= 0)
     starts, columns = np.searchsorted(known, starts), columns[known].astype(np.int32, copy=False)
     values = (1 + np.log(counts[known], dtype=np.float32)) * idf[columns]
-    parts = np.repeat(np.arange(0, 2 * len(starts) - 2, 2), np.diff(starts)) + (vocabulary >= WORD_BIT)[columns]
+    is_word = vocabulary[columns] >= WORD_BIT if len(columns) < len(vocabulary) else (vocabulary >= WORD_BIT)[columns]
+    parts = np.repeat(np.arange(0, 2 * len(starts) - 2, 2), np.diff(starts)) + is_word
     norms = np.sqrt(np.bincount(parts, values * values))
     values *= (np.resize(LENGTHS, len(norms)) / np.maximum(norms, 1e-12)).astype(np.float32)[parts]
     return sparse.csr_array((values, columns, starts.astype(np.int32)), shape=(len(starts) - 1, len(vocabulary)))

@@ -2,18 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from morrow.checksums import Checksum, checksum, copy_unaltered, digest
-from morrow.executor import FileBundle, cores
+from morrow.checksums import Checksum
+from morrow.executor import cores
+from morrow.features.encoder_files import EncoderFiles
 
 GRAPH = "encoder.onnx"
 WEIGHTS = "encoder.onnx.data"
@@ -55,54 +54,16 @@ def open_session(model: Path | bytes, threads: int, folder: Path | None = None, 
     return session
 
 
-@dataclass
-class _Held:
-    value: Any  # a tokenizer cannot be referenced weakly, but this can
+class OnnxSession(EncoderFiles):
+    """Runs a tokenizer and an ONNX model in fp32. A batch holds sequences of one length, so it needs no padding."""
 
-
-_IN_USE: WeakValueDictionary[str, _Held] = WeakValueDictionary()
-
-
-class OnnxSession:
-    """Runs the tokenizer and ONNX model in a folder. A batch holds sequences of one length, so it needs no padding."""
-
-    def __init__(
-        self,
-        folder: Path,
-        checksums: dict[str, Checksum] | None = None,
-        name: str = GRAPH,
-        content: dict[str, bytes] | None = None,
-    ) -> None:
-        """Given the files' `content`, the folder is never read. Otherwise ONNX Runtime memory-maps the weights file."""
-        self.folder, self._checksums, self._name, self._content = (
-            folder,
-            checksums,
-            name,
-            {} if content is None else content,
-        )
-        self._held: list[_Held] = []
-
-    def __reduce__(self) -> tuple:
-        return _unpickle, (FileBundle(self.folder, [self.folder / name for name in FILES], self.key, self._content),)
+    names: ClassVar[tuple[str, ...]] = FILES
+    tokenizer_name = TOKENIZER
+    graph: ClassVar[str] = GRAPH
 
     @property
-    def checksums(self) -> dict[str, Checksum]:
-        """The checksum of each of the model's files, including `INT8` if it exists."""
-        if self._checksums is None:
-            names = [name for name in (*FILES, INT8) if (self.folder / name).exists()]
-            self._checksums = {name: checksum(self.folder / name) for name in names}
-        return self._checksums
-
-    @property
-    def key(self) -> str:
-        """A hash of the files. Copies share it, so a saved model finds the embeddings cached during its training."""
-        return digest([self.checksums[name] for name in FILES])
-
-    @cached_property
-    def int8(self) -> OnnxSession:
-        copy = OnnxSession(self.folder, self._checksums, INT8, self._content)
-        copy.tokenizer = self.tokenizer
-        return copy
+    def fp32(self) -> OnnxSession:
+        return self
 
     @property
     def batch_tokens(self) -> int:
@@ -112,14 +73,6 @@ class OnnxSession:
     @property
     def workers(self) -> int:
         return 1 if has_gpu() else cores()
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        tokenizer = self._shared([TOKENIZER], lambda: Tokenizer.from_buffer(self.read(TOKENIZER)))
-        tokenizer.encode_special_tokens = True  # treat "[SEP]" in a user's text as ordinary text
-        return tokenizer
 
     @cached_property
     def _single_threaded(self) -> Any:
@@ -133,36 +86,15 @@ class OnnxSession:
 
     def _session(self, threads: int) -> Any:
         if not (content := self._content):
-            return open_session(self.folder / self._name, threads)
-        start = partial(open_session, content[self._name], threads, self.folder, content[WEIGHTS])
-        session = self._shared([self._name, WEIGHTS], start, threads)
+            return open_session(self.folder / self.graph, threads)  # which memory-maps the weights
+        start = partial(open_session, content[self.graph], threads, self.folder, content[WEIGHTS])
+        session = self._shared([self.graph, WEIGHTS], start, threads)
         content[WEIGHTS] = session.borrowed_weights  # equal bytes, which need not be in memory twice
         return session
 
-    def _shared(self, files: list[str], make: Callable[[], Any], threads: int = 0) -> Any:
-        """Return `make()`, or the equal object of another open model.
-
-        Making a tokenizer or a session holds Python's interpreter lock, which would stall a server that swaps models.
-        """
-        if not self._content:
-            return make()
-        key = digest([threads, *(self.checksums[name] for name in files)])
-        self._held.append(_IN_USE.get(key) or _IN_USE.setdefault(key, _Held(make())))
-        return self._held[-1].value
-
-    def read(self, name: str) -> bytes:
-        return self._content.get(name) or (self.folder / name).read_bytes()
-
-    def copy_to(self, folder: Path, names: Collection[str]) -> None:
-        if not self._content:
-            copy_unaltered(self.folder, folder, {name: self.checksums[name] for name in names})
-        for name in names if self._content else ():
-            (folder / name).write_bytes(self._content[name])
-
-    def opened(self) -> OnnxSession:
-        """Start the sessions now, so that a model that cannot run fails here and not at its first prediction."""
-        _ = self._single_threaded, self._multi_threaded, self.tokenizer
-        return self
+    def opened(self) -> Self:
+        _ = self._single_threaded, self._multi_threaded
+        return super().opened()
 
     def run(self, ids: np.ndarray) -> list[np.ndarray]:
         return self._multi_threaded.run(None, {"ids": ids})
@@ -195,12 +127,26 @@ class OnnxSession:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Return the embeddings [texts, width]. There must be at least one text."""
-        indices, outputs = zip(*self.batches(self.tokenize(texts)), strict=True)
-        return np.concatenate([vectors for (vectors,) in outputs])[np.argsort(np.concatenate(indices))]
+        return self.embed_ids(self.tokenize(texts))
+
+    def embed_ids(self, sequences: Sequence[Sequence[int]]) -> np.ndarray:
+        indices, outputs = zip(*((own, found[0]) for own, found in self.batches(sequences)), strict=True)
+        return np.concatenate(outputs)[np.argsort(np.concatenate(indices))]
 
 
-def _unpickle(bundle: FileBundle) -> OnnxSession:
-    return _shared_session(bundle.folder)
+class Int8Session(OnnxSession):
+    """Runs the same model with int8 matrix products."""
+
+    names = (*FILES, INT8)
+    graph = INT8
+
+    @cached_property
+    def fp32(self) -> OnnxSession:
+        return OnnxSession(self.folder, self.checksums, self._content)
 
 
-_shared_session = lru_cache(1)(OnnxSession)  # a worker's tasks reuse one open session
+def fastest_session(
+    folder: Path, checksums: dict[str, Checksum], content: dict[str, bytes] | None = None
+) -> OnnxSession:
+    """Return a session in int8 if the files include that graph, except on a GPU, where it would be slower."""
+    return (Int8Session if INT8 in checksums and not has_gpu() else OnnxSession)(folder, checksums, content)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,7 @@ from morrow.features.encoder import Encoder, Encoding, Item
 from morrow.features.ngrams import count_ngrams
 
 CHUNK_TEXTS = 10_000  # the number of texts whose n-grams are counted at once
+STATIC_TEXTS = 500  # and the number whose static vectors are summed at once
 
 
 class Features:
@@ -23,7 +25,11 @@ class Features:
         items = [item for rows in parts for item in self._items_of(rows)] + [_label_item(name) for name in names]
         self._items = list(dict.fromkeys(items))
         self._index = {item: index for index, item in enumerate(self._items)}
-        self.vectors = cached_vectors(encoder, self._items, executor)
+        if encoder.is_static:  # which is quicker to run again than to read from the cache
+            chunks = batched(self._items, STATIC_TEXTS, strict=False)
+            self.vectors = np.concatenate([encoder.encode(*zip(*each, strict=True)).vectors for each in chunks])
+        else:
+            self.vectors = cached_vectors(encoder, self._items, executor)
         self.width = self.vectors.shape[1]
 
     @cached_property
@@ -39,11 +45,13 @@ class Features:
         return self.vectors[[self._index[_label_item(label)] for label in labels]]
 
     def encoding(self, rows: Corpus, words: bool = True) -> Encoding:
-        """Return the encoder's output for one or more rows. Word vectors are read from the disk cache on each call."""
+        """Return the encoder's output for one or more rows. Word vectors are not kept in memory."""
         vectors, items = self.vectors[self.indices(rows)], self._items_of(rows)
         if self.encoder.limit is None or not words:
             return Encoding(vectors, [], [])
-        offsets = [tokenized.offsets for tokenized in self.encoder.tokenize(*zip(*items, strict=True))]
+        if self.encoder.is_static:
+            return self.encoder.encode(*zip(*items, strict=True))
+        offsets = self.encoder.offsets(list(rows.texts))
         ends = np.cumsum([len(each) for each in offsets])
         flat = cached_words(self.encoder, items)
         flat = flat.reshape(ends[-1], -1) if ends[-1] else self.encoder.encode([""], [0]).words[0]

@@ -1,27 +1,29 @@
-"""Caches exported ONNX models. Each is built once, under a key that hashes everything that affects it."""
+"""Caches ONNX exports and static vectors. Each is built once, under a key that hashes everything that affects it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from morrow.checksums import checksum, digest, first_altered
+from morrow.checksums import Checksum, checksum, digest, first_altered
 from morrow.errors import InputError, quote
 from morrow.features.encoder import Encoder
-from morrow.features.onnx_session import FILES, GRAPH, HIDDEN_STATES, INT8, LIMIT, OnnxSession
+from morrow.features.onnx_session import FILES, GRAPH, HIDDEN_STATES, LIMIT, TOKENIZER, OnnxSession, fastest_session
 from morrow.features.source import fingerprint, locate, may_lack_modules
+from morrow.features.static import STATIC_TOKENIZER, StaticVectors
 from morrow.files import read_marked_json, staged, to_json
 from morrow.progress import note
 from morrow.settings.groups import EncoderSettings
 from morrow.store import cache_entry
 
-EXPORT_VERSION = (
-    3  # the export's version, which is part of every cache key; raise it whenever an export's output changes
-)
+EXPORT_VERSION = 4  # part of every cache key; raise it whenever an export's output changes
 CHECKSUMS, FORMAT = "stamps.json", "morrow-graph"
 
 
-def pretrained_encoder(settings: EncoderSettings, words: bool = False) -> Encoder:
-    """Return the encoder that the settings name. It gives sentence vectors, and with `words` also word vectors."""
+def pretrained_encoder(settings: EncoderSettings, words: bool = False, exact: bool = False) -> Encoder:
+    """Return the encoder that the settings name. It gives sentence vectors, and with `words` also word vectors.
+
+    It runs in int8 where that is safe, unless it is to be `exact`.
+    """
     source, options = locate(settings.encoder), (settings.max_length, settings.pooling, words)
     if not settings.pooling and may_lack_modules(source):
         raise InputError(
@@ -32,11 +34,29 @@ def pretrained_encoder(settings: EncoderSettings, words: bool = False) -> Encode
     def build(folder: Path) -> None:
         note(f"Preparing the encoder {settings.encoder}. This happens once.")
         from morrow.features.export import export_encoder
+        from morrow.features.quantise import write_int8
 
         export_encoder(source, *options, folder)
+        write_int8(folder)
 
-    session = _cached_session([fingerprint(source), *options], build)
-    return Encoder(session, int((session.folder / LIMIT).read_text()) if words else None)
+    session = fastest_session(*_cached([fingerprint(source), *options], FILES, build))
+    return Encoder(session.fp32 if exact else session, int((session.folder / LIMIT).read_text()) if words else None)
+
+
+def static_encoder(settings: EncoderSettings, words: bool = False) -> Encoder:
+    """Return static vectors that are distilled from the encoder that the settings name."""
+    source = locate(settings.encoder)
+
+    def build(folder: Path) -> None:
+        from morrow.features.distil import write_table
+
+        session = pretrained_encoder(settings, words).transformer
+        note(f"Distilling static vectors from {settings.encoder}. This happens once.")
+        (folder / STATIC_TOKENIZER).write_bytes(session.read(TOKENIZER))
+        write_table(source, session, folder)
+
+    key = [fingerprint(source), settings.max_length, settings.pooling, words, "static"]
+    return Encoder(StaticVectors(*_cached(key, StaticVectors.names, build)), settings.max_length if words else None)
 
 
 def with_hidden_states(tuned: OnnxSession) -> OnnxSession:
@@ -53,7 +73,7 @@ def with_hidden_states(tuned: OnnxSession) -> OnnxSession:
             output.CopyFrom(helper.make_tensor_value_info(f"{output.name}.all", onnx.TensorProto.FLOAT, None))
         (folder / GRAPH).write_bytes(model.SerializeToString())
 
-    return _cached_session([tuned.key, "states"], build)
+    return OnnxSession(*_cached([tuned.key, "states"], FILES, build))
 
 
 def _hidden_state_names(graph: Any) -> tuple[str, ...]:
@@ -64,20 +84,17 @@ def _hidden_state_names(graph: Any) -> tuple[str, ...]:
     return pooling.output[0], pooling.input[0]
 
 
-def _cached_session(key: list, build: Callable[[Path], None]) -> OnnxSession:
-    """Return the cached model, and build it if it is missing or damaged. A concurrent run waits for that build."""
+def _cached(key: list, needed: Sequence[str], build: Callable[[Path], None]) -> tuple[Path, dict[str, Checksum]]:
+    """Return a cached folder and its checksums. It is built if it is missing or damaged, while other runs wait."""
     from filelock import FileLock
 
     folder = cache_entry("encoders", digest([*key, EXPORT_VERSION]))
     with FileLock(f"{folder}.lock"):
         checksums = (read_marked_json(folder / CHECKSUMS, FORMAT) or {}).get("files", {})
-        if not checksums.keys() >= set(FILES) or first_altered(folder, checksums):
-            from morrow.features.quantise import write_int8
-
+        if not checksums.keys() >= set(needed) or first_altered(folder, checksums):
             with staged(folder) as new:
                 new.mkdir()
                 build(new)
-                write_int8(new)
                 checksums = {path.name: checksum(path) for path in sorted(new.iterdir())}
                 (new / CHECKSUMS).write_text(to_json({"format": FORMAT, "files": checksums}))
-    return OnnxSession(folder, {name: each for name, each in checksums.items() if name in (*FILES, INT8)})
+    return folder, checksums

@@ -9,11 +9,12 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import load_file
-from tokenizers import Tokenizer, normalizers
+from tokenizers import Tokenizer, normalizers, processors
 from torch import Tensor, nn
 
 from morrow.errors import InputError, first_line, is_out_of_resources, listing, quote
 from morrow.features.source import MODULES
+from morrow.features.words import special_tokens
 
 
 def _weighted_mean(states: Tensor) -> Tensor:
@@ -67,6 +68,30 @@ def open_pretrained(folder: Path, max_length: int) -> tuple[Any, Tokenizer, int]
     positions = getattr(network.config, "max_position_embeddings", max_length) - first_position(network)
     limits = [max_length, positions, wrapper.model_max_length, sbert_config.get("max_seq_length") or max_length]
     return network, tokenizer, min(limit for limit in limits if limit > 0)
+
+
+def add_prompt(tokenizer: Tokenizer, folder: Path, limit: int) -> None:
+    """Make the tokenizer put the encoder's own prompt before each text, as if it were among the special tokens."""
+    before, after = special_tokens(tokenizer)
+    prompt = tokenizer.encode(_own_prompt(folder).rstrip(), add_special_tokens=False).ids
+    if prompt and len(before + prompt + after) < limit:
+        parts = {"before": before + prompt, "after": after}
+        tokens = [{"id": key, "ids": ids, "tokens": [*map(tokenizer.id_to_token, ids)]} for key, ids in parts.items()]
+        tokenizer.post_processor = processors.TemplateProcessing(single="before $A after", special_tokens=tokens)
+
+
+def _own_prompt(folder: Path) -> str:
+    """Return the prompt for classification, or else the default one.
+
+    An encoder that has a prompt even for documents has never seen a text without one, and gets that for queries.
+    """
+    config = _json(folder / "config_sentence_transformers.json", {})
+    if not all(_json(path, {}).get("include_prompt", True) for path in folder.glob("*_Pooling/config.json")):
+        return ""  # its pooling would have to leave the prompt's tokens out
+    prompts = {name.lower(): prompt for name, prompt in (config.get("prompts") or {}).items()}
+    always = bool(prompts.get("document") or prompts.get("passage"))
+    names = ["classification", (config.get("default_prompt_name") or "").lower(), *["query"] * always]
+    return next(filter(None, map(prompts.get, names)), "")
 
 
 @contextmanager

@@ -11,16 +11,17 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from morrow.data.simulate import simulate
-from morrow.features.onnx_session import GRAPH, INT8, OnnxSession, open_session
+from morrow.features.onnx_session import GRAPH, INT8, LIMIT, Int8Session, OnnxSession, open_session
+from morrow.features.words import special_tokens
 
 MIN_WIDTH = 256  # the smallest matrix dimension to quantise; below it, scaling costs as much as int8 saves
 MAX_WEIGHT = 64  # the largest int8 weight; AVX2 adds pairs of products in 16 bits, and larger weights would overflow
-SAMPLE_TOKENS = 24  # the length of the sequences on which activations are measured
+PROBE = 32, 20  # the number and the length of the random sequences on which activations are measured
+MAX_NOISE = 0.04  # the largest share of the outputs' variance that may be int8's error
 
 
 def write_int8(folder: Path) -> None:
-    """Write the int8 model into `folder`, unless the model has no matrix large enough to quantise."""
+    """Write the int8 model into `folder`, unless no matrix is large enough to quantise or its outputs differ much."""
     model = onnx.load(folder / GRAPH, load_external_data=False)
     stored = {tensor.name: tensor for tensor in model.graph.initializer}
     consumers = defaultdict(list)  # maps each activation to the matrix products that take it as input
@@ -67,6 +68,24 @@ def write_int8(folder: Path) -> None:
     opsets = [*model.opset_import, helper.make_opsetid("com.microsoft", 1)]
     int8_model = helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
     (folder / INT8).write_bytes(int8_model.SerializeToString())
+    if _noise(folder) > MAX_NOISE:
+        (folder / INT8).unlink()
+
+
+def _noise(folder: Path) -> float:
+    """Return the mean squared error of the int8 outputs, relative to their variance, for the worst output."""
+    ids = _random_sequences(folder, seed=1)
+    pairs = zip(OnnxSession(folder).run(ids), Int8Session(folder).run(ids), strict=True)
+    return max(float(np.square(int8 - fp32).mean() / fp32.var(axis=0).mean()) for fp32, int8 in pairs)
+
+
+def _random_sequences(folder: Path, seed: int) -> np.ndarray:
+    """Draw tokens from the whole vocabulary, favouring its start, where the frequent ones are."""
+    tokenizer, (rows, length) = OnnxSession(folder).tokenizer, PROBE
+    (before, after), size = special_tokens(tokenizer), tokenizer.get_vocab_size()
+    drawn = (size * np.random.default_rng(seed).random((rows, length)) ** 3).astype(int).tolist()
+    longest = tokenizer.truncation["max_length"] if tokenizer.truncation else int((folder / LIMIT).read_text())
+    return np.array([[*before, *row[: longest - len(before) - len(after)], *after] for row in drawn], np.int64)
 
 
 def _copy(tensor: onnx.TensorProto) -> onnx.TensorProto:
@@ -75,13 +94,11 @@ def _copy(tensor: onnx.TensorProto) -> onnx.TensorProto:
 
 
 def _channel_peaks(model: onnx.ModelProto, folder: Path, names: list[str]) -> dict[str, np.ndarray]:
-    """Return each channel's largest magnitude on simulated texts. The outlier channels are the same for any text."""
+    """Return each channel's largest magnitude on random tokens. The outlier channels are the same for any text."""
     probe = onnx.ModelProto.FromString(model.SerializeToString())
     outputs = {each.name for each in probe.graph.output}
     probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names if name not in outputs)
     session = open_session(probe.SerializeToString(), 1, folder)
-    rows = [row for language in ("en", "de", "pt") for row in simulate(language=language, months=1, rows_per_month=16)]
-    tokens = [ids for each in OnnxSession(folder).tokenize([row["text"] for row in rows]) for ids in each]
-    found = session.run(names, {"ids": np.resize(tokens, (len(tokens) // SAMPLE_TOKENS, SAMPLE_TOKENS))})
+    found = session.run(names, {"ids": _random_sequences(folder, seed=0)})
     peaks = [np.abs(values).reshape(-1, values.shape[-1]).max(axis=0) for values in found]
     return dict(zip(names, peaks, strict=True))

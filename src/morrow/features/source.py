@@ -37,12 +37,17 @@ def locate(name: str) -> Path:
     return _download(name, cached=isinstance(config, str))
 
 
+def revision(folder: Path) -> str | None:
+    """Return the commit of an encoder that was downloaded from the Hub, or None for any other folder."""
+    return folder.name if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--") else None
+
+
 def may_lack_modules(folder: Path) -> bool:
     """Return whether this is a download from the Hub that may be missing the files that state the encoder's pooling.
 
     transformers fetches only the files that it needs itself, into the same cache.
     """
-    if folder.parent.name != "snapshots" or not folder.parents[1].name.startswith("models--"):
+    if not revision(folder):
         return False
     if (folder / MODULES).exists():
         return not any(folder.glob("*/config.json"))

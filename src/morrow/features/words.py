@@ -15,6 +15,8 @@ _WORD = regex.compile(rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}--[{UNSPACED}]]\p{
 MAX_WORD_TOKENS = 16  # a longer word is truncated
 OVERLAP = 0.25  # the fraction of a window's words that the next window repeats
 
+Offsets = list[tuple[int, int]]  # the character range of each word in a text
+
 
 class TokenWindow(NamedTuple):
     ids: list[int]  # token ids, including the special tokens
@@ -23,7 +25,7 @@ class TokenWindow(NamedTuple):
 
 
 class TokenizedText(NamedTuple):
-    offsets: list[tuple[int, int]]  # the character range of each word that has at least one token
+    offsets: Offsets  # of the words that have at least one token
     windows: list[TokenWindow]  # never empty
 
 
@@ -31,21 +33,13 @@ def tokenize_words(
     tokenizer: Any, texts: Sequence[str], limit: int, month_tokens: Sequence[int] | None = None
 ) -> list[TokenizedText]:
     """Split each text into windows of at most `limit` tokens, each of which starts with its month token, if given."""
-    before, after = _special_tokens(tokenizer)
+    before, after = special_tokens(tokenizer)
     capacity = limit - len(before) - len(after) - (month_tokens is not None)
-    word_offsets = [[match.span() for match in _WORD.finditer(text)] for text in texts]
-    # A word keeps the space before it, which byte-level tokenizers make part of its first token.
-    words = [
-        [" " * (start == 0 or text[start - 1].isspace()) + text[start:end] for start, end in offsets]
-        for text, offsets in zip(texts, word_offsets, strict=True)
-    ]
-    distinct = list(dict.fromkeys(chain.from_iterable(words)))
-    encoded = tokenizer.encode_batch_fast(distinct, add_special_tokens=False)
-    tokens = {word: each.ids[: min(MAX_WORD_TOKENS, capacity)] for word, each in zip(distinct, encoded, strict=True)}
+    word_offsets, words, tokens = split_words(tokenizer, texts, min(MAX_WORD_TOKENS, capacity))
 
     results = []
     for index, (offsets, row) in enumerate(zip(word_offsets, words, strict=True)):
-        ids = [tokens[word] for word in row if tokens[word]]
+        ids = [tokens[word] for word in row]
         prefix = before if month_tokens is None else [*before, int(month_tokens[index])]
         windows = [
             TokenWindow(
@@ -55,12 +49,35 @@ def tokenize_words(
             )
             for first, end in _window_bounds([len(each) for each in ids], capacity)
         ]
-        kept_offsets = [span for span, word in zip(offsets, row, strict=True) if tokens[word]]
-        results.append(TokenizedText(kept_offsets, windows))
+        results.append(TokenizedText(offsets, windows))
     return results
 
 
-def _special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+def split_words(
+    tokenizer: Any, texts: Sequence[str], most_tokens: int = MAX_WORD_TOKENS
+) -> tuple[list[Offsets], list[list[int]], list[list[int]]]:
+    """Return the offsets of each text's words, their indices among the distinct words, and each of those's tokens.
+
+    A word without a token is left out.
+    """
+    offsets, indices = [[match.span() for match in _WORD.finditer(text)] for text in texts], dict[str, int]()
+    # A word keeps the space before it, which byte-level tokenizers make part of its first token.
+    words = [
+        [
+            indices.setdefault(" " * (start == 0 or text[start - 1].isspace()) + text[start:end], len(indices))
+            for start, end in own
+        ]
+        for text, own in zip(texts, offsets, strict=True)
+    ]
+    tokens = [each.ids[:most_tokens] for each in tokenizer.encode_batch_fast(list(indices), add_special_tokens=False)]
+    if not all(tokens):
+        for own, row in zip(offsets, words, strict=True):
+            own[:] = [span for span, word in zip(own, row, strict=True) if tokens[word]]
+            row[:] = [word for word in row if tokens[word]]
+    return offsets, words, tokens
+
+
+def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     """Return the ids that the tokenizer puts before a text, and those that it puts after."""
     probe = tokenizer.encode("a")
     ordinary = [index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None]

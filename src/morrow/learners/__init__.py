@@ -8,10 +8,10 @@ from morrow.learners.frozen.learner import FrozenLearner
 LEARNERS: dict[str, type[Learner]] = {kind.name: kind for kind in (FrozenLearner, FinetuneLearner)}
 
 
-def learner_named(name: str, has_spans: bool = False) -> type[Learner]:
-    """Return the learner with this name. `auto` means `finetune` if the data has spans, and otherwise `frozen`."""
+def learner_named(name: str, may_tune: bool = False) -> type[Learner]:
+    """Return the named learner. `auto` means `finetune` if the data and the preset call for it, and else `frozen`."""
     if name == "auto":
-        return FinetuneLearner if has_spans else FrozenLearner
+        return FinetuneLearner if may_tune else FrozenLearner
     if name not in LEARNERS:
         raise InputError(f"--learner cannot be {quote(name)}. Use one of {listing(['auto', *LEARNERS])}.")
     return LEARNERS[name]

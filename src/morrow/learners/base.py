@@ -14,14 +14,15 @@ from morrow.executor import MAX_THREADS
 from morrow.features.precomputed import Features
 from morrow.learners.calibration import Calibration, Prior, calibrate
 from morrow.learners.stacking import BaseScores, HeldOut
-from morrow.model.manifest import Int8Check
 from morrow.model.predictor import Predictor
+from morrow.model.scores import Scores
 from morrow.progress import Advance
 from morrow.settings.groups import LearnerSettings
 from morrow.store import cache_entry
 from morrow.strategies.base import Situation, Strategy
 
 SCALE_PRIOR = Prior(1.0, 0.5)  # for the factor that calibrates a single model's logits
+LAPTOP_FLOPS = 120e9  # the useful operations per second of the reference laptop, by which budgets are planned
 
 
 Cost = Mapping[str, float]
@@ -49,6 +50,14 @@ class Workspace(NamedTuple):
         return cache_entry("runs", self.key)
 
 
+class Holdout(NamedTuple):
+    """The scores of a model that learned from the `situation`'s past, on labelled rows outside it."""
+
+    situation: Situation
+    rows: Corpus
+    scores: Scores
+
+
 class Fitted(ABC):
     """A model fitted to one past. Its calibration `weights` are found later, from its strategy's earlier folds."""
 
@@ -60,8 +69,8 @@ class Fitted(ABC):
     def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
         """Score unlabelled rows from `period`. Under any weights, the result must equal that of `predictor`."""
 
-    def check_int8(self, predictor: Predictor, weights: np.ndarray) -> Int8Check | None:
-        """Check int8 against fp32 on rows that the model did not learn from. None keeps the model in fp32."""
+    def holdout(self, predictor: Predictor, weights: np.ndarray) -> Holdout | None:
+        """Score rows that the model did not learn from, which sets a cascade's margin if there is no forward test."""
         return None
 
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 from morrow.features.byte_grams import byte_grams, simplified
-from morrow.learners.base import Fitted
+from morrow.learners.base import Fitted, Holdout
 from morrow.learners.privacy import MIN_TEXTS
 from morrow.learners.stacking import BaseScores
 from morrow.model.learned import fingerprints
-from morrow.model.manifest import Int8Check
 from morrow.model.novelty import NoveltyDetector, novelty
 from morrow.model.predictor import Predictor
 
@@ -52,5 +51,5 @@ class _WithNovelty(Fitted):
     def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
         return self.model.scores(rows, period, spans).with_familiarity(self.detector, rows)
 
-    def check_int8(self, predictor: Predictor, weights: np.ndarray) -> Int8Check | None:
-        return self.model.check_int8(predictor, weights)
+    def holdout(self, predictor: Predictor, weights: np.ndarray) -> Holdout | None:
+        return self.model.holdout(predictor, weights)

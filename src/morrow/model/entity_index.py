@@ -35,11 +35,16 @@ def with_entity_list(predictor: Predictor, entities: ModelEntities | None, label
         gazetteer = Gazetteer(entities.entries, slots, label_map)
         if unknown := gazetteer.unknown_slots:
             note(f"{entities.source}: the rows for {listing(unknown)} are not used. {_remedy(slots)}")
-    network: Any = predictor.network
     unknown_share = (
         lru_cache(CACHED_VALUES)(predictor.novelty.unknown_share) if gazetteer and predictor.novelty else None
     )
-    return replace(predictor, network=replace(network, spans=network.spans.with_gazetteer(gazetteer, unknown_share)))
+
+    def listed(stage: Predictor) -> Predictor:
+        network: Any = stage.network
+        return replace(stage, network=replace(network, spans=network.spans.with_gazetteer(gazetteer, unknown_share)))
+
+    first = predictor.first and predictor.first._replace(predictor=listed(predictor.first.predictor))
+    return replace(listed(predictor), first=first)
 
 
 def _remedy(slots: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -13,18 +14,19 @@ from morrow.checksums import Checksum, checksum
 from morrow.data.periods import Calendar
 from morrow.errors import InputError, first_line, is_out_of_resources, listing
 from morrow.features.encoder import Encoder
-from morrow.features.onnx_session import FILES, INT8, TOKENIZER, OnnxSession
+from morrow.features.onnx_session import FILES, GRAPH, INT8, OnnxSession, fastest_session, has_gpu
+from morrow.features.static import TABLE, StaticVectors
 from morrow.files import PathLike, contents, is_free, read_marked_json, require_replaceable, staged, to_json
 from morrow.model.entity_file import ENTITIES, ORIGIN, ModelEntities
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import FORMAT, LEARNED, TENSORS, VERSION, Manifest, model_id, tensor_files
-from morrow.model.network import NETWORKS
-from morrow.model.predictor import Predictor
+from morrow.model.network import NETWORKS, FrozenNetwork, Network, Tensors, unprefixed
+from morrow.model.predictor import FIRST, FirstStage, Predictor
 from morrow.tasks import SingleLabel
 
 MANIFEST = "manifest.json"
 CONFIG = "config.toml"
-_PARTS = (*FILES, TENSORS)
+_PARTS = (*FILES, INT8, *StaticVectors.names, TENSORS, LEARNED)
 
 Saved = tuple[Predictor, Manifest, LearnedRows | None, ModelEntities | None]
 
@@ -48,7 +50,7 @@ def _require_only_model(folder: Path) -> None:
         raise InputError(f"{folder} holds something that is not a model, so it was left alone. Give another --out.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is read-only, so it cannot be replaced. Give another --out.")
-    if others := sorted(contents(folder) - {*_PARTS, INT8, LEARNED, MANIFEST, CONFIG, ENTITIES, ORIGIN}):
+    if others := sorted(contents(folder) - {*_PARTS, MANIFEST, CONFIG, ENTITIES, ORIGIN}):
         raise InputError(f"{folder} holds {listing(others)} beside a model. Move that out, or give another --out.")
 
 
@@ -59,7 +61,11 @@ def write(folder: Path, saved: Saved) -> ModelEntities | None:
     with staged(folder) as new:
         new.mkdir()
         tensors = tensor_files(predictor, learned)
-        predictor.network.encoder.session.copy_to(new, manifest["files"].keys() - tensors.keys())
+        (full, *first), names = predictor.encoder_files, manifest["files"].keys() - tensors.keys()
+        for encoder in first:
+            encoder.copy_to(new, encoder.names)
+            names -= set(encoder.names)
+        full.copy_to(new, names)
         for name, content in tensors.items():
             (new / name).write_bytes(content)
         (new / CONFIG).write_text(tomli_w.dumps(manifest["settings"]), "utf-8")
@@ -100,21 +106,23 @@ def _open(folder: Path, manifest: Manifest) -> Saved:
     if type(version) is int and version > VERSION:
         raise InputError(f"{folder} has model format {version}, and this Morrow reads up to {VERSION}. Upgrade Morrow.")
     try:
-        checksums, int8 = manifest["files"], manifest["quick"] if version != 1 else None
+        checksums, cascade = manifest["files"], manifest["quick"] if version != 1 else None
         kind = NETWORKS[manifest["learner"] if version == 1 else manifest["network"]]
-        required = {*_PARTS, INT8} if int8 else set(_PARTS)
-        intact = model_id(manifest) == manifest["id"] and set(checksums) - {LEARNED} == required
+        required = {TENSORS, *(FILES if GRAPH in checksums else StaticVectors.names)}
+        required |= set(StaticVectors.names if TABLE in checksums else [INT8] if cascade else ())
+        intact = model_id(manifest) == manifest["id"] and required <= set(checksums) <= {*required, INT8, LEARNED}
     except KeyError, TypeError:
         intact = False
     if not (intact and manifest.keys() >= {"learner", "task", "strategy", "columns", "settings", "periods"}):
         raise _damaged(folder, MANIFEST)
 
     # Every file is read into memory, so that writing over the folder later cannot change the model.
-    content = {TOKENIZER: _read_verified(folder, TOKENIZER, checksums[TOKENIZER])}
-    encoder_files = {name: checksums[name] for name in checksums.keys() - {TENSORS, LEARNED}}
-    session = OnnxSession(folder.resolve(), encoder_files, content=content)
+    content, where = dict[str, bytes](), folder.resolve()
+    static = StaticVectors(where, checksums, content)
+    session = fastest_session(where, checksums, content) if GRAPH in checksums else static
+    content[session.tokenizer_name] = _read_verified(folder, session.tokenizer_name, checksums[session.tokenizer_name])
     with ThreadPoolExecutor(1) as pool:
-        names = [name for name in checksums if name != TOKENIZER]
+        names = [name for name in checksums if name not in content]
         others = {name: pool.submit(_read_verified, folder, name, checksums[name]) for name in names}
         with suppress(Exception):  # a tokenizer that does not parse fails again below
             _ = session.tokenizer  # parse it while the other thread reads the files, which takes less time
@@ -122,24 +130,29 @@ def _open(folder: Path, manifest: Manifest) -> Saved:
     try:
         tensors = safetensors.numpy.load(content.pop(TENSORS))
         learned = LearnedRows(**safetensors.numpy.load(content.pop(LEARNED))) if LEARNED in content else None
-        calendar = Calendar(manifest["calendar"]["kind"], tuple(manifest["calendar"]["names"]))
-        network = kind.of(Encoder.of(session.opened(), tensors), tensors, manifest["slots"])
-        task, margin = SingleLabel(manifest["labels"]), int8["margin"] if int8 else None
-        predictor = Predictor(
-            network,
-            task,
-            calendar=calendar,
-            target=manifest["target_number"],
-            margin=margin,
-            **Predictor.parts_in(tensors),
-        )
-        if predictor.int8:
-            predictor.int8.session.opened()
+        predictor = _predictor(kind, session, tensors, manifest)
+        if cascade and TABLE in checksums:
+            first = _predictor(FrozenNetwork, static, unprefixed(FIRST, tensors), manifest)
+            predictor = replace(
+                predictor, first=FirstStage(replace(first, novelty=predictor.novelty), cascade["margin"])
+            )
+        elif cascade and not has_gpu():  # before format 5, the first stage was the same model in int8
+            predictor = replace(predictor.exact(), first=FirstStage(predictor, cascade["margin"]))
+        for encoder in predictor.encoder_files:
+            encoder.opened()
     except Exception as error:  # each library raises its own exception types
         if is_out_of_resources(error):
             raise
         raise InputError(f"{folder} cannot be opened ({first_line(error)}). Retrain the model.") from None
     return predictor, manifest, learned, ModelEntities.read(folder)
+
+
+def _predictor(
+    kind: type[Network], session: OnnxSession | StaticVectors, tensors: Tensors, manifest: Manifest
+) -> Predictor:
+    calendar = Calendar(manifest["calendar"]["kind"], tuple(manifest["calendar"]["names"]))
+    network, task = kind.of(Encoder.of(session, tensors), tensors, manifest["slots"]), SingleLabel(manifest["labels"])
+    return Predictor(network, task, calendar=calendar, target=manifest["target_number"], **Predictor.parts_in(tensors))
 
 
 def _read_verified(folder: Path, name: str, expected: Checksum) -> bytes:

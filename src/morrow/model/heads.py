@@ -1,4 +1,4 @@
-"""The heads over a frozen encoder: a linear model for labels, and a small MLP for each word's tag."""
+"""The heads over a frozen encoder: a linear model for labels, and a linear model or an MLP for each word's tag."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from morrow.features.ngrams import count_ngrams, tf_idf
+from morrow.features.ngrams import count_ngrams, positions_in, tf_idf
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +29,12 @@ class LabelHead:
         """Return the head of a model that has no labels."""
         return cls.over_vectors(np.zeros((width, 0)), np.zeros(0))
 
-    def columns(self, grams: np.ndarray) -> np.ndarray:
-        """Return each n-gram's index in the vocabulary, or -1 if it is not there."""
-        if not len(self.grams):
-            return np.full(len(grams), -1)
-        distinct, inverse = np.unique(grams, return_inverse=True)
-        indices = np.searchsorted(self.grams, distinct).clip(max=len(self.grams) - 1)
-        return np.where(self.grams[indices] == distinct, indices, -1)[inverse]
-
     def ngram_inputs(self, texts: Sequence[str]) -> sparse.csr_array:
         """Return the TF-IDF rows [texts, vocabulary]."""
         if not len(self.grams):
             return sparse.csr_array((len(texts), 0), dtype=np.float32)
         starts, grams, counts = count_ngrams(texts)
-        return tf_idf(starts, self.columns(grams), counts, self.grams, self.idf)
+        return tf_idf(starts, positions_in(self.grams, grams), counts, self.grams, self.idf)
 
     def ngram_logits(self, texts: Sequence[str]) -> np.ndarray | float:
         """Return the n-grams' contribution to the logits, which needs no encoder."""

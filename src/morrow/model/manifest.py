@@ -12,31 +12,33 @@ from morrow.checksums import Checksum, checksum
 from morrow.data.corpus import Corpus
 from morrow.data.periods import Calendar
 from morrow.data.read import ONLINE_SUFFIX
-from morrow.features.onnx_session import FILES, INT8
 from morrow.model.learned import LearnedRows
 from morrow.model.network import NETWORKS
 from morrow.model.predictor import Predictor
 
-FORMAT, VERSION = "morrow-model", 4
+FORMAT, VERSION = "morrow-model", 5
 TENSORS = "head.safetensors"
 LEARNED = "learned.safetensors"  # since format 3
 LIBRARIES = ("morrow", "numpy", "onnxruntime", "tokenizers", "torch", "transformers")
 # The keys that the id is a hash of, in each format.
 _HASHED: dict[int, tuple[str, ...]] = {1: ("labels", "slots", "calendar", "target_number", "files")}
-_HASHED[2] = _HASHED[3] = _HASHED[4] = (*_HASHED[1], "network", "threshold", "quick")
+_HASHED[2] = _HASHED[3] = _HASHED[4] = _HASHED[5] = (*_HASHED[1], "network", "threshold", "quick")
 
 
-class Int8Check(TypedDict):
-    margin: float  # a prediction with a smaller margin is run again in fp32
+class CascadeCheck(TypedDict):
+    """The first stage has static vectors. In a model from before format 5, it is the model itself in int8."""
+
+    margin: float  # a text with a smaller margin goes on to the full model
     rows: int
-    agreement: float  # the share of rows whose final prediction equals that of fp32
-    redone: float  # the share of rows that were run again
+    agreement: float  # the share of rows whose final prediction equals that of the full model
+    redone: float  # the share of rows that went on to it
 
 
 class Manifest(TypedDict, total=False):
     """A model of an older format lacks some keys. Those from `format` on are derived by `build_manifest`."""
 
     learner: str
+    encoder: dict[str, Any]  # its name and revision, and why it was chosen
     task: str
     strategy: str
     strengths: list[float] | None  # the stacking weights, with which `adapt` refits the model
@@ -53,7 +55,7 @@ class Manifest(TypedDict, total=False):
     record: list[dict[str, Any]]  # the error rate that confidence implied on earlier folds, and the real one
     threshold: float | None
     abstention: dict[str, Any] | None  # the threshold's coverage and precision on earlier folds
-    quick: Int8Check | None  # None if the model must run in fp32
+    quick: CascadeCheck | None  # None if the model has no cascade
     columns: dict[str, list[str]]
     settings: dict[str, Any]
     notes: list[str]
@@ -87,11 +89,11 @@ def annotation_counts(rows: Corpus) -> dict[str, int]:
 
 def build_manifest(predictor: Predictor, learned: LearnedRows | None, facts: Manifest) -> Manifest:
     """Return the manifest: the given facts about training, plus every key that is derived from the predictor."""
-    checksums = predictor.network.encoder.session.checksums
-    files = {name: checksums[name] for name in (*FILES, *([INT8] if facts["quick"] else []))}
+    files = {name: each for encoder in predictor.encoder_files for name, each in encoder.checksums.items()}
     manifest = Manifest(format=FORMAT, format_version=VERSION, id="") | facts
     manifest |= Manifest(
         format_version=VERSION,
+        quick=facts["quick"] if predictor.first else None,
         network=next(name for name, kind in NETWORKS.items() if isinstance(predictor.network, kind)),
         labels=predictor.labels,
         slots=list(predictor.slots),

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +35,7 @@ class Model:
 
     @classmethod
     def of(cls, predictor: Predictor, facts: Manifest, learned: LearnedRows | None) -> Model:
-        """Return a newly trained model. It runs in int8 if `facts` holds a passed int8 check."""
-        predictor = replace(predictor, margin=facts["quick"]["margin"] if facts["quick"] else None)
+        """Return a newly trained model."""
         model = cls(predictor, build_manifest(predictor, learned, facts), learned)
         model._is_new = True
         return model

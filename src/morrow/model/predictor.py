@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from morrow.data.adjustment import LogitAdjustment
 from morrow.data.corpus import Corpus, normalised, objects
 from morrow.data.periods import Calendar
-from morrow.features.encoder import Encoder, Encoding
-from morrow.features.onnx_session import has_gpu
-from morrow.model.network import Network, Tensors
+from morrow.features.encoder import Encoding
+from morrow.features.encoder_files import EncoderFiles
+from morrow.model.network import Network, Tensors, prefixed
 from morrow.model.novelty import NoveltyDetector
 from morrow.model.scores import Predictions, Scores
 from morrow.progress import bar
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
 
 CHUNK = 2048  # the most rows that are scored at once
 CHUNK_CHARACTERS = 1 << 18
+FIRST = "first."  # the prefix of the first stage's tensors
+
+
+class FirstStage(NamedTuple):
+    """The start of a cascade: a quicker model with the same labels, which answers the texts that it is sure of."""
+
+    predictor: Predictor
+    margin: float  # a text with a smaller margin goes on to the full model
+
+    def sends_on(self, scores: Scores) -> np.ndarray:
+        """Return the indices of the rows that it is not sure of."""
+        return np.flatnonzero(scores.tempered_margins < self.margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +43,7 @@ class Predictor:
     adjustment: LogitAdjustment
     calendar: Calendar
     target: int  # the period that the model was trained for
-    margin: float | None = None  # an int8 prediction with a smaller margin is run again in fp32; None never uses int8
+    first: FirstStage | None = None
     novelty: NoveltyDetector | None = None  # None treats every text as familiar
     text_offsets: Mapping[str, np.ndarray] | None = None  # added to the logits of these normalised texts; never saved
 
@@ -43,7 +55,14 @@ class Predictor:
     @property
     def tensors(self) -> Tensors:
         novelty = self.novelty.tensors if self.novelty else {}
-        return self.network.encoder.tensors | self.network.tensors | vars(self.adjustment) | novelty
+        tensors = self.network.encoder.tensors | self.network.tensors | vars(self.adjustment) | novelty
+        if self.first and self.first.predictor.network.encoder.is_static:  # an int8 one has the same tensors
+            tensors |= prefixed(FIRST, replace(self.first.predictor, novelty=None).tensors)
+        return tensors
+
+    @property
+    def encoder_files(self) -> list[EncoderFiles]:
+        return [self.network.encoder.session, *(self.first.predictor.encoder_files if self.first else ())]
 
     @staticmethod
     def parts_in(tensors: Tensors) -> dict[str, Any]:
@@ -62,26 +81,23 @@ class Predictor:
     @property
     def depends_on_time(self) -> bool:
         """Whether a row's time can change its prediction."""
-        return self.calendar.dated and (
-            self.adjustment.depends_on_time or self.network.encoder.month_tokens is not None
-        )
-
-    @property
-    def int8(self) -> Encoder | None:
-        """The int8 encoder, if it passed its check. On a GPU it would be slower, so it is not used."""
-        return None if self.margin is None or has_gpu() else self.network.encoder.int8
+        own = self.adjustment.depends_on_time or self.network.encoder.month_tokens is not None
+        return self.calendar.dated and (own or bool(self.first and self.first.predictor.depends_on_time))
 
     def exact(self, wanted: bool = True) -> Predictor:
-        return replace(self, margin=None) if wanted else self
+        """Return the model that runs its encoder on every text, and in fp32."""
+        if not wanted:
+            return self
+        return replace(self, network=replace(self.network, encoder=self.network.encoder.fp32), first=None)
 
     def as_frozen(self) -> Predictor:
-        """Return the same model as heads over a fixed encoder, which is the form that repairs work on."""
-        return replace(self, network=self.network.as_frozen(), margin=None)
+        """Return the same model as heads over a fixed encoder, and without a cascade. Repairs work on that."""
+        return replace(self, network=self.network.as_frozen(), first=None)
 
     def scaled(self, scale: float) -> Predictor:
         """Return the predictor whose label logits are this one's times `scale`."""
         adjustment = LogitAdjustment(scale * self.adjustment.level, scale * self.adjustment.season)
-        return replace(self, network=self.network.scaled(scale), adjustment=adjustment)
+        return replace(self, network=self.network.scaled(scale), adjustment=adjustment, first=None)
 
     def forward(self, texts: Sequence[str], periods: np.ndarray, encoding: Encoding) -> Scores:
         """Turn the encoder's output into scores. Every other method here ends in this one."""
@@ -103,26 +119,27 @@ class Predictor:
             found[novel] = np.maximum(found[novel], self.novelty.familiarity(rest))
         return found
 
-    def score_texts(self, texts: Sequence[str], times: np.ndarray, encoder: Encoder | None = None) -> Scores:
+    def score_texts(self, texts: Sequence[str], times: np.ndarray) -> Scores:
         """Score texts. One without a time belongs to the target period, and repeats in a period are encoded once."""
         periods = self.calendar.place(times, self.target) if self.depends_on_time else np.full(len(texts), self.target)
         keys = list(zip(texts, periods.tolist(), strict=True))
         index_of = {each: index for index, each in enumerate(dict.fromkeys(keys))}
         distinct, periods = objects([text for text, _ in index_of]), np.array([period for _, period in index_of])
-        int8 = None if encoder else self.int8
-        scores = self._encode_and_score(encoder or int8 or self.network.encoder, distinct, periods)
-        if int8 and (uncertain := np.flatnonzero(scores.margins < self.margin)).size:
-            fp32 = self._encode_and_score(self.network.encoder, distinct[uncertain], periods[uncertain])
-            scores.logits[uncertain], scores.span_log_odds[uncertain] = fp32.logits, fp32.span_log_odds
-            for index, fp32_spans in zip(uncertain, fp32.spans, strict=True):
-                scores.spans[index] = fp32_spans
+        scores = self._encode_and_score(distinct, periods)
         indices = [index_of[each] for each in keys]
         spans = [[dict(span) for span in scores.spans[index]] for index in indices]
         familiarity = None if scores.familiarity is None else scores.familiarity[indices]
         return Scores(self.task, scores.logits[indices], spans, scores.span_log_odds[indices], familiarity)
 
-    def _encode_and_score(self, encoder: Encoder, texts: np.ndarray, periods: np.ndarray) -> Scores:
-        return self.forward(list(texts), periods, encoder.encode(list(texts), self.calendar.season(periods).tolist()))
+    def _encode_and_score(self, texts: np.ndarray, periods: np.ndarray) -> Scores:
+        def own(rows: np.ndarray | slice) -> Scores:
+            some, seasons = list(texts[rows]), self.calendar.season(periods[rows]).tolist()
+            return self.forward(some, periods[rows], self.network.encoder.encode(some, seasons))
+
+        if not self.first:
+            return own(slice(None))
+        scores = self.first.predictor._encode_and_score(texts, periods)
+        return scores.overwritten(unsure, own(unsure)) if (unsure := self.first.sends_on(scores)).size else scores
 
     def run(self, texts: Sequence[str], times: np.ndarray) -> tuple[np.ndarray, list[list[dict]]]:
         """Return the probabilities [texts, labels] and the spans."""

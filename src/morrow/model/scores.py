@@ -59,6 +59,22 @@ class Scores(NamedTuple):
         """Each top prediction's lead over the runner-up, for its label or for its spans, whichever lead is smaller."""
         return np.minimum(self.task.margins(self.logits), self.span_log_odds)
 
+    @property
+    def tempered_margins(self) -> np.ndarray:
+        """Those margins as the confidences have them, so that a novel text's label counts as less certain."""
+        return self._replace(logits=self.tempered_logits).margins
+
+    def take(self, rows: np.ndarray) -> Scores:
+        spans, familiarity = [self.spans[row] for row in rows.tolist()], self.familiarity
+        factors = None if familiarity is None else familiarity[rows]
+        return Scores(self.task, self.logits[rows], spans, self.span_log_odds[rows], factors)
+
+    def overwritten(self, rows: np.ndarray, other: Scores) -> Scores:
+        """Return these scores with those of `other`, which has one for each index in `rows`, in their places."""
+        order = np.arange(len(self.logits))
+        order[rows] = len(order) + np.arange(len(rows))
+        return Scores.joined([self, other]).take(order)
+
     def scaled(self, scale: float) -> Scores:
         return self._replace(logits=scale * self.logits)
 

@@ -80,6 +80,7 @@ def show_backtest(summary: dict[str, Any]) -> None:
         ["method", "labels per class", title(metric), CHANGE, "against keep"],
         ([line["method"], line["shots"], *compared(line, "against_keep")] for line in repairs),
     )
+    say(words.encoders(summary))
     if staleness := summary["staleness"]:
         if staleness["random_split"]:
             say(words.random_split(staleness["random_split"], metric))
@@ -93,12 +94,13 @@ def show_model(manifest: dict[str, Any]) -> None:
     found = manifest["label_break"] if manifest["task"] == "label" else None  # a break may leave older rows unused
     rows = found["rows_before"] + found["rows_after"] if found else manifest["rows"]
     say(
+        *words.encoder(manifest),
         manifest["backtest"]["reason"],
         f"{manifest['id']} learned {count(len(manifest['labels']), 'label')}{slots} from {count(rows, 'row')}{when}.",
     )
     if manifest["expected"]:
         say(words.expectation(manifest["expected"], manifest["target"], bool(manifest["threshold"])))
-    say(*words.abstaining(manifest))
+    say(*words.abstaining(manifest), *words.cascade(manifest))
 
 
 def show_adaptation(manifest: dict[str, Any]) -> None:

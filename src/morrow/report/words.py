@@ -1,6 +1,8 @@
 """Formats the numbers and sentences that the terminal and the HTML pages share."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from morrow.drift_detection.samples import SIGNIFICANT
@@ -104,3 +106,26 @@ def estimated_error(error: Mapping[str, Any]) -> str:
         f"On {count(len(error['record']), 'earlier period')} such an estimate was off by "
         f"{100 * error['usual_miss']:.1f} points on average, and {100 * error['worst_miss']:.1f} at worst."
     )
+
+
+def encoder(manifest: Mapping[str, Any]) -> list[str]:
+    """Say which encoder was chosen and why, unless the user named it."""
+    chosen = manifest["encoder"]
+    return [f"The encoder is {chosen['name']}. {chosen['reason']}"] if chosen["reason"] else []
+
+
+def encoders(summary: Mapping[str, Any]) -> str:
+    """Say which encoder a backtest used, with the first period of each change."""
+    (_, first), *changes = [(name, next(own)) for name, own in groupby(summary["periods"], itemgetter("encoder"))]
+    later = "".join(f", then from {line['period']} {name}" for name, line in changes)
+    return f"The encoder is {first['encoder']}{later}."
+
+
+def cascade(manifest: Mapping[str, Any]) -> list[str]:
+    if not (check := manifest["quick"]):
+        return []
+    return [
+        f"For speed, static vectors answer the texts that they are sure of: {1 - check['redone']:.0%} of "
+        f"{count(check['rows'], 'held-out row')}, which changed {1 - check['agreement']:.1%} of the answers. "
+        "--exact turns that off."
+    ]

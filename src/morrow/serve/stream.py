@@ -17,7 +17,6 @@ from morrow.learners.online.model import REFERENCE_ROWS
 from morrow.model.learned import fingerprints
 from morrow.model.manifest import Manifest
 from morrow.model.model import Model
-from morrow.model.network import FrozenNetwork
 from morrow.serve.journal import Journal
 from morrow.serve.sampling import RECENT_LABELS, SampleCheck
 
@@ -30,8 +29,7 @@ class LabelStream:
     def __init__(self, model: Model, history: Corpus, journal: Journal) -> None:
         self._model, self._journal, self._revision = model, journal, journal.revision()
         self._in_history = set(_keys(history))
-        predictor = model.with_list(None).predictor
-        self._frozen = predictor if isinstance(predictor.network, FrozenNetwork) else predictor.as_frozen()  # keep int8
+        self._frozen = model.with_list(None).predictor.as_frozen()
 
         labelled, self._cursor = journal.labelled()
         history, in_journal = self._placed(history), set(zip(labelled.texts, labelled.times.tolist(), strict=True))

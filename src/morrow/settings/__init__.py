@@ -4,8 +4,9 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from morrow.errors import InputError, quote
 from morrow.files import PathLike
@@ -24,7 +25,10 @@ class EntitySettings(SettingsGroup):
 class Settings(EntitySettings, AdaptSettings, PredictSettings, FinetuneSettings, BacktestSettings, DataSettings):
     """What a workflow takes. A lower layer is annotated with one group, so mypy keeps it to those settings."""
 
-    learner: str = setting("auto", "frozen or finetune. auto fine-tunes if the data has spans.", "NAME")
+    preset: Literal["fast", "balanced"] = setting("balanced", "Error against cost. fast runs no transformer.")
+    learner: str = setting(
+        "auto", "frozen or finetune. auto fine-tunes if the data has spans, unless --preset is fast.", "NAME"
+    )
     strategy: str = setting("auto", "A training strategy, such as pooled or decay. auto picks by backtest.", "NAME")
     target: str | None = setting(None, "The period to train for. Default: the one after the data and gap.", "PERIOD")
     dev: str | None = setting(None, "Validation rows that choose the epoch, for data without times.", "DATA")
@@ -45,6 +49,8 @@ class Settings(EntitySettings, AdaptSettings, PredictSettings, FinetuneSettings,
     @classmethod
     def of(cls, config: PathLike | None = None, defaults: Mapping[str, Any] = {}, **options: Any) -> Settings:
         """Return the defaults, overridden by a config file and then by the options that are not None."""
+        if not (config or defaults or options):
+            return _defaults()
         given, saved = _known(options, ""), _load(Path(config)) if config else {}
         if given.keys() & THRESHOLD_SETTINGS:
             saved = {name: value for name, value in saved.items() if name not in THRESHOLD_SETTINGS}
@@ -62,6 +68,12 @@ class Settings(EntitySettings, AdaptSettings, PredictSettings, FinetuneSettings,
             for name, value in values.items()
             if value not in (None, (), {}) and value is not False
         }
+
+
+@cache
+def _defaults() -> Settings:
+    """Making the settings would otherwise be a noticeable part of predicting one text."""
+    return Settings()
 
 
 def _known(options: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from morrow.errors import InputError, quote
 from morrow.settings.base import SettingsGroup, setting
 
-DEFAULT_ENCODER = "ibm-granite/granite-embedding-107m-multilingual"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -61,7 +60,7 @@ class BacktestSettings(FoldSettings):
     staleness: Literal["auto", "full", "off"] = setting("auto", "How fully to measure the cost of a model's age.")
     budget: float | None = setting(
         None,
-        "The time that auto may spend on fine-tuning, by a laptop's CPU. Default: 10 or more.",
+        "The time that auto may spend on fine-tuning or on a larger encoder, by a laptop's CPU. Default: 10 or more.",
         "MINUTES",
         low=0,
         high=1e6,
@@ -78,7 +77,9 @@ class BacktestSettings(FoldSettings):
 
 
 class EncoderSettings(SettingsGroup):
-    encoder: str = setting(DEFAULT_ENCODER, "A Hugging Face encoder or a local folder.", "NAME_OR_FOLDER")
+    encoder: str = setting(
+        "auto", "A Hugging Face encoder or a local folder. auto picks by the data.", "NAME_OR_FOLDER"
+    )
     max_length: int = setting(256, "The most tokens that the encoder reads at once.", low=8, high=8192)
     pooling: Literal["cls", "mean", "max"] | None = setting(None, "The frozen encoder's pooling. Default: its own.")
 
@@ -116,7 +117,7 @@ class AbstainSettings(SettingsGroup):
 
 class PredictSettings(AbstainSettings):
     target_precision: float | None = setting(None, "Abstain so as to reach this precision.", "P", low=0, high=1)
-    exact: bool = setting(False, "Run the encoder in fp32, never in int8.")
+    exact: bool = setting(False, "Run the encoder on every text, and in fp32.")
 
 
 class AdaptSettings(FoldSettings, LearnerSettings):

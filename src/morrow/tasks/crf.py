@@ -97,13 +97,17 @@ def best_paths(emissions: np.ndarray, crf: CrfParameters, edges: Sequence[_Segme
     """Return the Viterbi paths [texts, words] for the emissions [texts, words, tags] of texts of equal length."""
     texts, words, _ = emissions.shape
     incoming, ending = np.ascontiguousarray(crf.transitions.T), _grouped(edges, "last")
+    after_begin, after_inside = incoming.diagonal(-1)[1::2], incoming.diagonal()[2::2]  # the only ways into an I tag
     best = [crf.start + emissions[:, 0]]
 
     def through(edge: _Segment) -> float:
         return best[edge.first].item(edge.text, edge.begin) + edge.score + edge.bonus
 
     for word in range(1, words):
-        entering = (best[-1][:, None, :] + incoming).max(axis=2)
+        entering = np.empty_like(previous := best[-1])
+        entering[:, 0] = (previous + incoming[0]).max(axis=1)
+        entering[:, 1::2] = (previous[:, None, :] + incoming[1::2]).max(axis=2)
+        entering[:, 2::2] = np.maximum(previous[:, 1::2] + after_begin, previous[:, 2::2] + after_inside)
         for edge in ending.get(word - 1, ()):
             entering[edge.text] = np.maximum(entering[edge.text], through(edge) + edge.exits)
         best.append(entering + emissions[:, word])

@@ -10,7 +10,7 @@ from morrow.data.entries import Entry, compiled
 from morrow.data.roles import entity_of, renamed
 from morrow.data.spelling import matching
 from morrow.errors import quote
-from morrow.features.encoder import Offsets
+from morrow.features.words import Offsets
 from morrow.progress import note
 
 PATTERN_SECONDS = 0.1  # for one pattern on one text

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from morrow.data.corpus import Span, codes
-from morrow.features.encoder import Offsets
+from morrow.features.words import Offsets
 from morrow.tasks.crf import CrfParameters, batches_by_length, find_spans, legal_transitions
 from morrow.tasks.gazetteer import Gazetteer
 from morrow.tasks.list_evidence import bonuses_for
@@ -33,13 +33,18 @@ class Spans:
         task.gazetteer, task.unknown_share = gazetteer, unknown_share
         return task
 
-    def with_slots(self, slots: Sequence[str]) -> Spans:
-        """Return the task for other slots, with the CRF's scores for the tags that both have, and the same list."""
+    def with_slots(self, slots: Sequence[str], otherwise: Spans | None = None) -> Spans:
+        """Return the task for other slots, with the same list and the CRF's scores for the tags that both have.
+
+        The remaining scores are those of `otherwise`, or zero.
+        """
         plain = Spans(slots)
-        indices = codes(plain.tags, self.tags)  # -1, for a new tag, picks the zero that is padded on
+        indices = codes(plain.tags, self.tags)  # -1, for a new tag, picks what is padded on
         start, transitions, end = (np.pad(each, (0, 1)) for each in self.crf)
         learned = start[indices], transitions[np.ix_(indices, indices)], end[indices]
-        task = Spans(slots, CrfParameters(*map(np.add, plain.crf, learned, strict=True)))
+        is_new, rest = indices < 0, (otherwise.with_slots(slots) if otherwise else plain).crf
+        masks = is_new, is_new[:, None] | is_new, is_new
+        task = Spans(slots, CrfParameters(*map(np.where, masks, rest, learned, strict=True)))
         return task.with_gazetteer(self.gazetteer, self.unknown_share)
 
     def targets(self, offsets: Offsets, spans: Sequence[Span]) -> list[int]:

@@ -1,6 +1,7 @@
 """`adapt` repairs a model from its history and from new rows, of which a few may have labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -40,6 +41,7 @@ def adapt(
 ) -> Model:
     """Return the repaired model. `replaced` is the manifest of the model that it will overwrite, if any."""
     require(settings.method)
+    model = Model(model.predictor.exact(settings.exact), model.manifest, model.learned)
     history = learnable(inputs.in_calendar(inputs.read_rows(past, model, settings), model), settings)
     new = new_rows(model, data, sheets, history, settings)
     if model.labels:
@@ -89,7 +91,7 @@ def _tuning(model: Model, settings: Settings) -> Tuning | None:
 
 
 def _case(model: Model, history: Corpus, new: Corpus, target: int, settings: Settings, tuning: Tuning | None) -> Case:
-    old = model.predictor if tuning and tuning.update else model.predictor.as_frozen()
+    old = replace(model.predictor, first=None) if tuning and tuning.update else model.predictor.as_frozen()
     recipe = Recipe.of(model.manifest["strategy"], model.manifest.get("strengths"))
     features = cache(lambda: Features(old.network.encoder, [history, new], executor(settings.ray)))
     unlearned = ~has_learned(model, history)

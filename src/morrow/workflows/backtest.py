@@ -8,7 +8,7 @@ import pandas as pd
 
 from morrow.backtesting.after_break import break_facts, describe_break
 from morrow.backtesting.backtester import Backtester
-from morrow.backtesting.candidates import require
+from morrow.backtesting.backtesters import Backtesters
 from morrow.backtesting.details import details
 from morrow.backtesting.forecast import forecast
 from morrow.backtesting.online import Online
@@ -19,7 +19,7 @@ from morrow.errors import InputError
 from morrow.progress import notes
 from morrow.settings import Settings
 from morrow.strategies import AUTO, ONLINE, POOLED
-from morrow.workflows.setup import open_backtester
+from morrow.workflows.setup import open_backtesters
 
 FORMAT = "morrow-backtest"
 
@@ -38,27 +38,25 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
         raise InputError("--methods needs a few labels per period to repair from. Give --shots too, such as 10.")
     if ONLINE in settings.strategies and settings.label_delay is None:
         raise InputError("The strategy online needs to know how late the labels are. Give --label-delay, such as 1d.")
-    delay, backtester = settings.delay_seconds, open_backtester(data, settings)
-    timeline, corpus = backtester.timeline, backtester.timeline.corpus
-    folds = timeline.folds()
-    compared = [name for fold in folds for name in backtester.comparison(fold)[0]]
+    delay, backtesters = settings.delay_seconds, open_backtesters(data, settings)
+    timeline, corpus = backtesters.timeline, backtesters.timeline.corpus
+    folds, latest = backtesters.folds, backtesters.latest
+    compared = [name for fold in folds for name in latest.comparison(fold)[0]]
     named = [name for name in settings.strategies if name != ONLINE] or [AUTO] * bool(settings.strategies)
-    names = list(dict.fromkeys([POOLED, *(named or [*backtester.default_strategies(folds), AUTO])]))
-    for name in names:
-        require(name, corpus, backtester.learner)
+    names = list(dict.fromkeys([POOLED, *(named or [*latest.default_strategies(folds), AUTO])]))
     featured = AUTO if AUTO in names else POOLED
-    online = None if delay is None else Online(backtester, folds, featured, np.timedelta64(delay, "s"))
+    online = None if delay is None else Online(backtesters, folds, featured, np.timedelta64(delay, "s"))
     folds = online.folds if online else folds
-    staleness, shots = Staleness(backtester, folds, featured), None
+    staleness, shots = Staleness(backtesters, folds, featured), None
     if settings.shots:
         from morrow.backtesting.shots import Shots
 
-        shots = Shots(backtester, folds, featured)
+        shots = Shots(backtesters, folds, featured)
     notes(timeline.remarks(folds))
-    backtester.prepare(names, folds, scored=True, later=staleness.later)
-    tables = [_predict(backtester, name, fold) for name in names for fold in folds]
+    backtesters.prepare(names, folds, staleness.later)
+    tables = [_predict(backtesters.at(fold), name, fold) for name in names for fold in folds]
     if online:
-        backtester.prepare([featured], online.targets, scored=True)
+        backtesters.prepare([featured], online.targets)
         tables.append(online.measure())
     predictions = pd.concat(tables, ignore_index=True)
     stale, ageing = staleness.measure()
@@ -68,40 +66,43 @@ def backtest(data: Any, settings: Settings, *, simulated: bool = False) -> Backt
         "format": FORMAT,
         "data": Path(corpus.source).name,
         "simulated": simulated,
-        "learner": backtester.learner.name,
+        "learner": latest.learner.name,
         **summarise(predictions, timeline, folds),
         "staleness": ageing,
         **more,
         "adaptation": None,
-        "shared_seconds": round(backtester.shared_seconds, 2),
-        "settings": backtester.settings.to_dict(),
+        "shared_seconds": round(sum(each.shared_seconds for each in backtesters.distinct), 2),
+        "settings": latest.settings.to_dict(),
         "notes": [*corpus.notes_to_save, *timeline.remarks(folds)],
     }
     for line in summary["strategies"]:
         name = featured if line["strategy"] == ONLINE else line["strategy"]
-        seconds = (
-            backtester.seconds(compared) + backtester.break_seconds if name == AUTO else backtester.seconds([name])
+        seconds = sum(
+            each.seconds(compared) + each.break_seconds if name == AUTO else each.seconds([name])
+            for each in backtesters.distinct
         )
         line["seconds"] = round(seconds + (online.seconds if online and line["strategy"] == ONLINE else 0), 2)
     for line, fold in zip(summary["periods"], folds, strict=True):
-        choice = backtester.choose(featured, fold)
+        choice = (backtester := backtesters.at(fold)).choose(featured, fold)
+        line["encoder"] = backtester.settings.encoder
         tested = backtester.forward_test(choice.strategy, choice.fold)
         line["expected"] = tested and forecast(backtester, choice, tested)
         line["after_break"] = choice.label_break and choice.label_break["date"]
-    summary["label_breaks"] = _breaks(backtester, folds, featured)
+    summary["label_breaks"] = _breaks(backtesters, folds, featured)
     summary["verdict"] = " ".join([summary["verdict"], *map(describe_break, summary["label_breaks"])])
     if shots:
         adapted, summary["adaptation"] = shots.measure()
         predictions = pd.concat([predictions, adapted], ignore_index=True)
-    backtester.finish()
+    for each in backtesters.distinct:
+        each.finish()
     return BacktestResult(predictions, stale, summary, [] if settings.no_text else mistakes)
 
 
-def _breaks(backtester: Backtester, folds: list[int], featured: str) -> list[dict[str, Any]]:
+def _breaks(backtesters: Backtesters, folds: list[int], featured: str) -> list[dict[str, Any]]:
     """Return the breaks that `auto` allowed for, and any in the last fold, each as it was first found."""
-    timeline, following = backtester.timeline, folds[-1] + 1 + backtester.settings.gap
-    found = [facts for fold in folds if (facts := backtester.choose(featured, fold).label_break)]
-    if featured == AUTO and (latest := backtester.find_break(following)):
+    timeline, following = backtesters.timeline, folds[-1] + 1 + backtesters.settings.gap
+    found = [facts for fold in folds if (facts := backtesters.at(fold).choose(featured, fold).label_break)]
+    if featured == AUTO and (latest := backtesters.latest.find_break(following)):
         found.append(break_facts(latest, timeline.past(following)))
     breaks: list[dict[str, Any]] = []
     for facts in found:

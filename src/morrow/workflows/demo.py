@@ -35,8 +35,8 @@ class DemoResult(NamedTuple):
 
 def demo(folder: Path, language: str, settings: Settings) -> DemoResult:
     """Write the traffic into `folder`, and run each step on it."""
-    data, settings = folder / TRAFFIC, replace(settings, task="label")
-    rows, fp32 = simulate(language=language, seed=settings.seed), replace(settings, exact=True)
+    data, settings = folder / TRAFFIC, replace(settings, task="label", budget=0)  # no larger encoder is tried
+    rows = simulate(language=language, seed=settings.seed)
     if data.exists() and not all(line.startswith(b'{"id": "simulated-') for line in data.read_bytes().splitlines()):
         raise InputError(f"{data} holds rows that are not simulated, so it was left alone. Give another --out.")
     with staged(data) as new:
@@ -45,7 +45,7 @@ def demo(folder: Path, language: str, settings: Settings) -> DemoResult:
     note(f"1. Backtesting {len(rows):,} rows of simulated voice-assistant traffic.")
     backtested = backtest(data, settings, simulated=True)
     note(f"2. Looking for drift in {NEW_MONTH}, with a model from {STALE_UNTIL}.")
-    stale = train(data, replace(fp32, until=STALE_UNTIL))
+    stale = train(data, replace(settings, until=STALE_UNTIL))
     history = [row for row in rows if row["time"][:7] <= STALE_UNTIL]
     month = [row for row in rows if row["time"][:7] == NEW_MONTH]
     later = [row for row in rows if row["time"][:7] > NEW_MONTH]
@@ -55,7 +55,7 @@ def demo(folder: Path, language: str, settings: Settings) -> DemoResult:
     sheet = [{**line, "label": month[line["row"]]["label"]} for line in suggest(stale, texts, LABELLED, None, own)]
     repaired = adapt(stale, texts, history, [sheet], replace(own, new_label=tuple(line["label"] for line in sheet)))
     note("4. Comparing a retrained model with the stale one, and training next month's model.")
-    retrained = train(data, replace(fp32, until=NEW_MONTH))
+    retrained = train(data, replace(settings, until=NEW_MONTH))
     repair, gate = repaired.evaluate(later, against=stale), retrained.evaluate(later, against=stale)
     model = train(data, settings)
     examples = {time: model.predict(EXAMPLES[language], time=time) for time in ("2025-01", "2025-07")}

@@ -121,6 +121,6 @@ def neutral_encoder(model: Model, settings: Settings) -> Encoder:
     if not learner_named(model.manifest["learner"]).tunes_encoder:
         return model.predictor.network.encoder
     try:
-        return pretrained_encoder(settings)
+        return pretrained_encoder(settings, exact=settings.exact)
     except InputError as error:
         raise InputError(f"This needs the encoder that the model was fine-tuned from. {error}") from None

@@ -10,7 +10,6 @@ from morrow.adaptation.base import Case, Method
 from morrow.backtesting.decision import Decision
 from morrow.data.corpus import Corpus
 from morrow.data.periods import NO_PERIOD
-from morrow.model.int8 import check_int8
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import Manifest, provenance
 from morrow.model.model import Model
@@ -62,13 +61,13 @@ def repair_facts(
     """Return the other keys of the old model's manifest that the repair changes."""
     old, method, test = model.manifest, decision.method, decision.test
     unchanged, learns = method.name == KEEP, method.learns_labels
-    unlabelled, undated = case.new.take(~case.new.annotated), old.get("adaptation", {}).get("undated")
+    undated = old.get("adaptation", {}).get("undated")
     return Manifest(
         settings={name: value for name, value in old["settings"].items() if name not in THRESHOLD_SETTINGS}
         | {name: value for name, value in settings.to_dict().items() if name in THRESHOLD_SETTINGS},
         strengths=old.get("strengths"),
         expected=old.get("expected") if unchanged else None,
-        quick=None if settings.exact else old.get("quick") if unchanged else check_int8(predictor, unlabelled),
+        quick=old.get("quick"),
         notes=[*history.notes_to_save, *case.new.notes_to_save],
         adaptation={
             "from": model.id,

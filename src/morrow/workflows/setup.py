@@ -1,17 +1,23 @@
-"""The first steps of both `backtest` and `train`: read the history, and pick the learner for it."""
+"""The first steps of both `backtest` and `train`: read the history, and pick the learner and the encoder for it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from morrow.backtesting.backtester import Backtester
+from morrow.backtesting.backtesters import Backtesters
+from morrow.backtesting.candidates import require
+from morrow.backtesting.encoder_selection import EncoderSelection
 from morrow.backtesting.timeline import Timeline
 from morrow.data.corpus import Corpus
 from morrow.data.read import read_corpus
 from morrow.data.select import annotated, history, leave_out
 from morrow.errors import InputError
 from morrow.learners import learner_named
+from morrow.learners.base import Learner
 from morrow.progress import notes
 from morrow.settings import Settings
+from morrow.strategies import ONLINE
 
 
 def read_history(data: Any, settings: Settings) -> Corpus:
@@ -19,18 +25,37 @@ def read_history(data: Any, settings: Settings) -> Corpus:
     return history(read_corpus(data, settings), settings)
 
 
-def open_backtester(data: Any, settings: Settings) -> Backtester:
-    """Return a backtester over the dated rows. Undated rows are left out, since they may be later than a fold."""
+def open_backtesters(data: Any, settings: Settings) -> Backtesters:
+    """Return the backtesters over the dated rows. Undated rows are left out, since they may be later than a fold."""
     rows = read_history(data, settings)
     dated = leave_out(rows, rows.undated, "without a time, which may be later than a fold; train learns from them")
-    return backtester_for(Timeline(dated, settings, undated_left_out=len(rows) - len(dated)), settings)
+    timeline = Timeline(dated, settings, undated_left_out=len(rows) - len(dated))
+    selection = encoder_selection(dated, settings, (name for name in settings.strategies if name != ONLINE))
+    chosen = {fold: selection.choose(timeline.past(fold)).name for fold in timeline.folds()}
+    # An encoder that gives way to another need not embed all the rows from then on.
+    ends = dict(zip(chosen.values(), [*list(chosen)[1:], None], strict=True))
+    by_name = {name: backtester_for(timeline, replace(settings, encoder=name), end) for name, end in ends.items()}
+    return Backtesters({fold: by_name[name] for fold, name in chosen.items()})
 
 
-def backtester_for(timeline: Timeline, settings: Settings) -> Backtester:
-    corpus, kind = timeline.corpus, learner_named(settings.learner, timeline.corpus.has_spans)
+def encoder_selection(corpus: Corpus, settings: Settings, strategies: Iterable[str]) -> EncoderSelection:
+    """Print the data's notes, and refuse any of the `strategies` that does not apply, before encoders are tried."""
+    kind = _learner(corpus, settings)
     notes(corpus.notes)
-    learner = kind(settings, timeline.metric, _dev_rows(corpus, settings))
-    return Backtester(timeline, learner, _explicit_settings(settings, corpus))
+    for name in strategies:
+        require(name, corpus, kind)
+    return EncoderSelection(settings, kind.tunes_encoder)
+
+
+def backtester_for(timeline: Timeline, settings: Settings, end: int | None = None) -> Backtester:
+    """`settings` must name an encoder. Any targets will be before the period `end`."""
+    corpus = timeline.corpus
+    learner = _learner(corpus, settings)(settings, timeline.metric, _dev_rows(corpus, settings))
+    return Backtester(timeline, learner, _explicit_settings(settings, corpus), end)
+
+
+def _learner(corpus: Corpus, settings: Settings) -> type[Learner]:
+    return learner_named(settings.learner, may_tune=corpus.has_spans and settings.preset != "fast")
 
 
 def _explicit_settings(settings: Settings, corpus: Corpus) -> Settings:

@@ -1,9 +1,10 @@
 """`train` fits the model for the period after the data."""
 
+from dataclasses import replace
 from typing import Any
 
 from morrow.backtesting.backtester import Backtester
-from morrow.backtesting.candidates import require
+from morrow.backtesting.cascade import fit_cascade, is_worth_trying
 from morrow.backtesting.forecast import forecast, track_record
 from morrow.backtesting.selection import ValidationResults
 from morrow.backtesting.strategy_selection import Choice
@@ -12,6 +13,7 @@ from morrow.backtesting.timeline import Timeline
 from morrow.data.corpus import Corpus
 from morrow.data.select import require_labels
 from morrow.errors import InputError, count
+from morrow.learners.base import Holdout
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import Manifest, provenance
 from morrow.model.model import Model
@@ -19,7 +21,7 @@ from morrow.progress import note
 from morrow.settings import Settings
 from morrow.workflows.abstaining import with_inherited_threshold
 from morrow.workflows.entities import training_entities
-from morrow.workflows.setup import backtester_for, read_history
+from morrow.workflows.setup import backtester_for, encoder_selection, read_history
 
 
 def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Model:
@@ -28,15 +30,15 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
     if corpus.label_names:
         settings = with_inherited_threshold(settings, replaced)
     target, entities = _target(corpus, settings), training_entities(corpus, settings)
-    backtester = backtester_for(Timeline(corpus, settings, target), settings)
-    timeline = backtester.timeline
+    timeline, selection = Timeline(corpus, settings, target), encoder_selection(corpus, settings, [settings.strategy])
     past = corpus.take(timeline.past_indices(target))
     _note_rows(corpus, past, target)
-    require(settings.strategy, corpus, backtester.learner)
     if (settings.abstain or settings.target_precision) and not past.label_names:
         raise InputError("A threshold applies to labels, and this data has none. Leave out the threshold.")
-    if settings.target_precision and not (backtester.earlier_folds(target) or timeline.split_by_time(target)):
+    if settings.target_precision and not (timeline.earlier_folds(target) or timeline.split_by_time(target)):
         threshold_for(None, settings.target_precision)  # raises its error now, before the slow training
+    encoder = selection.choose(timeline.past(target))
+    backtester = backtester_for(timeline, replace(settings, encoder=encoder.name))
     backtester.prepare([settings.strategy], [target], scored=False)
     choice = backtester.choose(settings.strategy, target)
     results = backtester.forward_test(choice.strategy, choice.fold, required=bool(settings.target_precision))
@@ -44,9 +46,19 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
     fitted, weights = backtester.fit(choice.strategy, choice.fold)
     predictor = fitted.predictor(weights)
     backtester.finish()
+    cascade, served = None, results
+    if not settings.exact and is_worth_trying(predictor):
+        holdouts = _holdouts(timeline, results) if results else [*filter(None, [fitted.holdout(predictor, weights)])]
+        cascade = fit_cascade(
+            predictor, timeline.situation(choice.fold), choice.strategy, holdouts, backtester.settings
+        )
+    if cascade and results:
+        served = ValidationResults(cascade.scored)
+        threshold = threshold_for(served, settings.target_precision) if settings.target_precision else threshold
 
     facts = provenance(past, target) | Manifest(
         learner=backtester.learner.name,
+        encoder=encoder.facts,
         task=past.task,
         strategy=choice.strategy,
         strengths=weights.tolist() if len(weights) > 1 else None,
@@ -55,14 +67,19 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
         expected=_forecast(backtester, results, choice),
         record=track_record(results) if results else [],
         threshold=threshold,
-        abstention=answered(results, threshold),
-        quick=None if settings.exact else fitted.check_int8(predictor, weights),
+        abstention=answered(served, threshold),
+        quick=cascade.check if cascade else None,
         columns=past.columns,
         settings=backtester.settings.to_dict(),
         notes=past.notes_to_save,
     )
-    model = Model.of(predictor, facts, LearnedRows.of(past.followed_by(*filter(None, [backtester.learner.dev]))))
-    return model.with_list(entities)
+    learned = LearnedRows.of(past.followed_by(*filter(None, [backtester.learner.dev])))
+    return Model.of(cascade.predictor if cascade else predictor, facts, learned).with_list(entities)
+
+
+def _holdouts(timeline: Timeline, results: ValidationResults) -> list[Holdout]:
+    pairs = zip(results.origins, results.folds, strict=True)
+    return [Holdout(timeline.situation(fold), *scored) for fold, scored in pairs]
 
 
 def _target(corpus: Corpus, settings: Settings) -> int:

@@ -3,10 +3,10 @@
 import math
 
 from morrow.features.words import tokenize_words
+from morrow.learners.base import LAPTOP_FLOPS
 from morrow.learners.finetune.dataset import Dataset
 
-LAPTOP_FLOPS = 120e9  # the useful operations per second of the reference laptop
-STEP_SECONDS = 0.015  # the fixed overhead of a step on that laptop
+STEP_SECONDS = 0.015  # the fixed overhead of a step on the reference laptop
 UPDATE_OPERATIONS = 150  # the cost, in operations, of clipping and updating one parameter, which is memory-bound
 SAMPLE = 200  # the number of texts from which lengths are estimated
 

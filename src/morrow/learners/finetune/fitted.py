@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from morrow.data.corpus import Corpus, codes
-from morrow.learners.base import SCALE_PRIOR, Fitted
+from morrow.learners.base import SCALE_PRIOR, Fitted, Holdout
 from morrow.learners.calibration import calibrate
 from morrow.learners.stacking import BaseScores, HeldOut
-from morrow.model.int8 import check_int8
-from morrow.model.manifest import Int8Check
 from morrow.model.predictor import Predictor
 from morrow.strategies.base import Plan, Situation, Strategy
 
@@ -25,7 +23,7 @@ class ChainedModel(Fitted):
         self._model, self._scale, self._situation, self._plan = model, scale, situation, plan
 
     def predictor(self, weights: np.ndarray) -> Predictor:
-        predictor = self._adjusted(self._model.export(int8=False)).scaled(weights[0])
+        predictor = self._adjusted(self._model.export()).scaled(weights[0])
         return replace(predictor, adjustment=predictor.adjustment.plus(self._plan.forecasts, weights[1:]))
 
     def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
@@ -61,8 +59,10 @@ class FinetunedModel(Fitted):
     def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
         return BaseScores.of(self._calibrated(self._model.predictor()).scores(rows))
 
-    def check_int8(self, predictor: Predictor, weights: np.ndarray) -> Int8Check | None:
-        return check_int8(predictor, self._model.dataset.validation)
+    def holdout(self, predictor: Predictor, weights: np.ndarray) -> Holdout | None:
+        dataset, rows = self._model.dataset, self._model.dataset.validation
+        situation = replace(dataset.situation, past=dataset.rows.take(~dataset.held_out))
+        return Holdout(situation, rows, predictor.scores(rows)) if len(rows) else None
 
     def _calibrated(self, predictor: Predictor) -> Predictor:
         return replace(predictor.scaled(self._scale), adjustment=self._adjustment)

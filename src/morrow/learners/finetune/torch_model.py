@@ -12,7 +12,6 @@ import torch
 from morrow.features.encoder import Encoder
 from morrow.features.export import write_graph
 from morrow.features.onnx_session import HIDDEN_STATES, OnnxSession
-from morrow.features.quantise import write_int8
 from morrow.learners.finetune.checkpoint import Checkpoint, State
 from morrow.learners.finetune.dataset import Dataset
 from morrow.learners.finetune.graph import graph_of
@@ -68,7 +67,7 @@ class TorchModel:
         self.network.eval()
         return self._predictor(TorchSession(self.network, self.dataset.tokenizer))
 
-    def export(self, int8: bool = True) -> Predictor:
+    def export(self) -> Predictor:
         """Return a predictor that runs in ONNX, from a folder that is deleted along with it. This ends training."""
         network = self.network.cpu().eval()
         network.month = None
@@ -76,8 +75,6 @@ class TorchModel:
         session = OnnxSession(cache_entry("runs", uuid.uuid4().hex))
         weakref.finalize(session, shutil.rmtree, session.folder, ignore_errors=True)
         write_graph(graph_of(network), network, self.dataset.tokenizer, self.dataset.limit, session.folder)
-        if int8:
-            write_int8(session.folder)
         return self._predictor(session)
 
     def _predictor(self, session: OnnxSession) -> Predictor:

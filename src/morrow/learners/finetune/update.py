@@ -25,7 +25,7 @@ MAX_REPEATS = 5  # how often an epoch may repeat each of a few new rows, so that
 def updater(old: Predictor, network: TaggerNetwork, settings: FinetuneSettings) -> Update | None:
     """Return None for a graph whose weights have no names, which is one from before model format 4."""
     text_encoder = network.encoder
-    if not (found := network_in(text_encoder.session)):
+    if not (found := network_in(text_encoder.transformer)):
         return None
     (encoder, state), labels, slots = found, old.labels, list(old.slots)
     for name, scores in network.spans.crf._asdict().items():

@@ -1,4 +1,4 @@
-"""The frozen learner's model for one past and one plan: a stack for the labels, and an MLP for the spans."""
+"""The frozen learner's model for one past and one plan: a stack for the labels, and a tagger for the spans."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -7,22 +7,20 @@ import numpy as np
 
 from morrow.data.corpus import Corpus
 from morrow.features.precomputed import Features
-from morrow.learners.base import Fitted
+from morrow.learners.base import Fitted, Holdout
 from morrow.learners.frozen.base_models import BaseModels
-from morrow.learners.frozen.spans import fit_word_head
+from morrow.learners.frozen.spans import SpanTrainer
 from morrow.learners.frozen.stack import Stack, priors_of
 from morrow.learners.frozen.vectoriser import Vectoriser
 from morrow.learners.stacking import BaseScores
-from morrow.model import int8
 from morrow.model.heads import LabelHead
-from morrow.model.manifest import Int8Check
 from morrow.model.network import FrozenNetwork
 from morrow.model.predictor import Predictor
 from morrow.settings.groups import LearnerSettings
 from morrow.strategies.base import Plan, Situation
 from morrow.tasks import SingleLabel
 
-PROXY_ROWS = 4000  # the number of latest rows on which the int8 check's proxy model is trained and checked
+PROXY_ROWS, HELD_SHARE = 5000, 0.2  # the latest rows that a proxy model is trained or scored on, and the scored share
 
 
 class FrozenTrainer:
@@ -30,6 +28,7 @@ class FrozenTrainer:
 
     def __init__(self, features: Features, situation: Situation, settings: LearnerSettings) -> None:
         self.features, self.situation, self.settings = features, situation, settings
+        self._span_trainers: dict[bytes, SpanTrainer] = {}  # by the rows that have any weight
         self._span_networks: dict[bytes, FrozenNetwork] = {}
         if situation.past.label_names:
             vectoriser = Vectoriser(features, situation.past.take(situation.past.labelled))
@@ -37,11 +36,18 @@ class FrozenTrainer:
 
     def span_model(self, weights: np.ndarray) -> Predictor:
         """Return a model without labels, which finds spans if any weighted row has some."""
-        features, situation = self.features, self.situation
+        situation = self.situation
         if (key := weights.tobytes()) not in self._span_networks:
-            tagger = fit_word_head(features, situation.past, weights, self.settings) or ()
-            self._span_networks[key] = FrozenNetwork(features.encoder, LabelHead.empty(features.width), *tagger)
+            self._span_networks[key] = self._span_network(weights)
         return Predictor.of(self._span_networks[key], [], situation.calendar, situation.target)
+
+    def _span_network(self, weights: np.ndarray) -> FrozenNetwork:
+        features, past = self.features, self.situation.past
+        if not (rows := past.take(used := past.tagged & (weights > 0))).slot_names:
+            return FrozenNetwork(features.encoder, LabelHead.empty(features.width))
+        if (key := used.tobytes()) not in self._span_trainers:
+            self._span_trainers[key] = SpanTrainer(features, rows, self.settings)
+        return self._span_trainers[key].network(weights[used])
 
 
 class FrozenModel(Fitted):
@@ -74,13 +80,13 @@ class FrozenModel(Fitted):
             return BaseScores(stack.task, logits, stack.forecasts(), found)
         return BaseScores(stack.task, logits, stack.forecasts()[:0], found, partial(stack.time_adjuster().at, period))
 
-    def check_int8(self, predictor: Predictor, weights: np.ndarray) -> Int8Check | None:
-        """The model has learned every row, so check int8 against fp32 on rows held out from a proxy model."""
+    def holdout(self, predictor: Predictor, weights: np.ndarray) -> Holdout | None:
+        """The model has learned every row, so score a proxy model on rows that were held out from that."""
         trainer, past = self._trainer, self._trainer.situation.past.latest(PROXY_ROWS)
-        held = min(len(past) // 4, int8.MAX_ROWS + int8.MARGIN_ROWS)
-        if not int8.can_check(predictor, held):
+        is_held = np.random.default_rng(0).random(len(past))[past.text_groups] < HELD_SHARE
+        situation, rows = replace(trainer.situation, past=past.take(~is_held)), past.take(is_held)
+        if not (len(rows) and situation.past.can_be_learned):
             return None
-        order = np.random.default_rng(0).permutation(len(past))
-        situation = replace(trainer.situation, past=past.take(np.sort(order[held:])))
         proxy = FrozenModel.pooled(trainer.features, situation, trainer.settings)
-        return int8.check_int8(proxy.predictor(weights[: len(priors_of(proxy.plan))]), past.take(order[:held]))
+        scores = proxy.scores(rows, situation.target).weighted(weights[: len(priors_of(proxy.plan))])
+        return Holdout(situation, rows, scores)

@@ -13,7 +13,7 @@ from scipy import sparse
 TOLERANCE = 2e-3  # stop when a pass's squared change in the duals is this small relative to their squared size
 MAX_PASSES = 50
 
-_compiled = njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+compiled = njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
 
 
 def solve(
@@ -37,7 +37,7 @@ def solve(
     return weights
 
 
-@_compiled
+@compiled
 def add_by_label(
     starts: np.ndarray,
     columns: np.ndarray,
@@ -52,13 +52,13 @@ def add_by_label(
             sums[columns[j], labels[row]] += weights[row] if values is None else weights[row] * values[j]
 
 
-@_compiled
+@compiled
 def _start(rows: tuple, weights: tuple, duals: np.ndarray) -> None:
     for row in range(len(duals)):
         _add(rows, weights, row, duals[row])
 
 
-@_compiled
+@compiled
 def _pass(
     rows: tuple, weights: tuple, duals: np.ndarray, labels: np.ndarray, costs: np.ndarray, order: np.ndarray
 ) -> float:
@@ -82,7 +82,7 @@ def _pass(
     return moved / size
 
 
-@_compiled
+@compiled
 def _score(rows: tuple, weights: tuple, row: int, scores: np.ndarray) -> float:
     """Write the row's scores, and return its squared length."""
     starts, columns, values, dense = rows
@@ -111,7 +111,7 @@ def _score(rows: tuple, weights: tuple, row: int, scores: np.ndarray) -> float:
     return _squared_length(own) + _squared_length(vector)
 
 
-@_compiled
+@compiled
 def _squared_length(values: np.ndarray) -> float:
     total = np.float32(0)
     for j in range(len(values)):
@@ -119,7 +119,7 @@ def _squared_length(values: np.ndarray) -> float:
     return float(total)
 
 
-@_compiled
+@compiled
 def _add(rows: tuple, weights: tuple, row: int, steps: np.ndarray) -> None:
     """Add the row, times each step that is not zero, to that label's weights."""
     starts, columns, values, dense = rows
@@ -136,7 +136,7 @@ def _add(rows: tuple, weights: tuple, row: int, steps: np.ndarray) -> None:
                 dense_weights[k, d] += step * vector[d]
 
 
-@_compiled
+@compiled
 def _simplex_threshold(values: np.ndarray) -> float:
     """Return the t for which `max(values - t, 0)` sums to one (Michelot's iteration)."""
     threshold, kept = values.max() - 1.0, -1

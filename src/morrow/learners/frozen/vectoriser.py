@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from morrow.data.corpus import Corpus
+from morrow.features.encoder import Encoder
 from morrow.features.ngrams import tf_idf
 from morrow.features.precomputed import Features
 from morrow.learners.frozen.solver import add_by_label
@@ -17,6 +18,8 @@ from morrow.tasks import SingleLabel
 VECTOR_LENGTH = 0.65  # the root mean square norm of the centred embeddings, beside n-gram vectors of norm 1
 BIAS_INPUT = 0.3  # the constant input whose weight acts as the bias
 MAX_WEIGHTS = 1 << 26  # the limit on n-grams times labels; the rarest n-grams are dropped to meet it
+STATIC_BYTES, TAGGER_BYTES = 37e6, 5e6  # what a static model's vectors and heads may take, and a tagger's part of that
+MIN_STATIC_GRAMS = 20_000  # but the limit never leaves fewer n-grams than this
 TERM_SMOOTHING = 2.0  # the pseudo-count of class priors that keeps a rare n-gram from seeming informative
 MIN_TERM_WEIGHT = 0.05  # added to each divergence, so that an uninformative n-gram keeps some weight
 CHUNK_ROWS = 4096  # the number of rows that are processed at once
@@ -54,7 +57,7 @@ class Vectoriser:
         distinct = features.indices(past.take(np.unique(past.text_groups, return_index=True)[1]))
         shared = np.flatnonzero(self._document_frequencies(distinct, np.ones(len(distinct), np.float32)) >= MIN_TEXTS)
         # The commonest n-grams come first, which keeps the most used weights together in the processor's cache.
-        self._columns = shared[np.argsort(-seen[shared], kind="stable")[: MAX_WEIGHTS // size]]
+        self._columns = shared[np.argsort(-seen[shared], kind="stable")[: _max_grams(features.encoder, size)]]
         self._vocabulary = grams[self._columns]
         self._column_of = np.full(len(grams), -1, np.int32)
         self._column_of[self._columns] = np.arange(len(self._columns))
@@ -127,3 +130,10 @@ class Vectoriser:
             dense[chunk, 1:] = self.scaled(self.features.vectors[indices[chunk]])
         shape = (len(indices), len(self._columns))
         return Inputs(sparse.csr_array((values[: starts[-1]], columns[: starts[-1]], starts), shape=shape), dense)
+
+
+def _max_grams(encoder: Encoder, labels: int) -> int:
+    if not encoder.is_static:
+        return MAX_WEIGHTS // labels
+    free = STATIC_BYTES - encoder.session.size - TAGGER_BYTES * (encoder.limit is not None)
+    return min(MAX_WEIGHTS // labels, max(int(free) // (4 * labels + 12), MIN_STATIC_GRAMS))  # with a hash and an IDF

@@ -14,8 +14,9 @@ from morrow.data.adjustment import LogitAdjustment
 from morrow.data.corpus import Corpus, codes, normalised
 from morrow.features.precomputed import Features
 from morrow.learners.calibration import Prior
-from morrow.learners.online.reaction import Bursts, Reaction, Scaler
+from morrow.learners.online.reaction import Bursts, Reaction
 from morrow.learners.online.regression import RIDGE, PrefixRegression, widened
+from morrow.learners.scaling import Scaler
 from morrow.model.predictor import Predictor
 from morrow.tasks import SingleLabel
 from morrow.tasks.single_label import softmax

@@ -7,13 +7,14 @@ from itertools import islice
 import numpy as np
 
 from morrow.data.corpus import Corpus, objects
-from morrow.features.encoder import Offsets
 from morrow.features.precomputed import Features
+from morrow.features.words import Offsets
 from morrow.learners.online.anchoring import Anchoring
 from morrow.learners.online.familiarity import FamiliarityUpdate
 from morrow.learners.online.labels import BASE, PRIORS, LabelUpdate, NewLabels, fixed_priors
-from morrow.learners.online.reaction import MIN_TEXTS, Reaction, Scaler
+from morrow.learners.online.reaction import MIN_TEXTS, Reaction
 from morrow.learners.online.spans import SpanUpdate
+from morrow.learners.scaling import Scaler
 from morrow.model.predictor import Predictor
 from morrow.model.scores import Predictions, tempered
 from morrow.tasks import SingleLabel
@@ -47,8 +48,9 @@ class OnlineModel:
         self._start_block(frozen)
         self._spans = None
         if frozen.slots:
-            scaler = Scaler.of(words := np.concatenate(encoding.words), WORD_NORM)
-            self._spans = SpanUpdate(frozen.network.as_frozen(), scaler, anchoring)
+            network = frozen.network.as_frozen()
+            scaler = Scaler.of(words := np.concatenate(network.word_inputs(reference.texts, encoding)), WORD_NORM)
+            self._spans = SpanUpdate(network, scaler, anchoring)
             if anchoring:
                 self._spans.anchor(words)
 
@@ -118,7 +120,7 @@ class OnlineModel:
     def _learning_spans(self, rows: Corpus, features: Features) -> Iterator[None]:
         """Learn the spans of one row for each step of the iterator."""
         assert self._spans
-        columns = rows.texts, rows.times.view(np.int64).tolist(), rows.spans, _words(rows, features)
+        columns = rows.texts, rows.times.view(np.int64).tolist(), rows.spans, self._words(rows, features)
         for text, time, spans, (words, offsets) in zip(*columns, strict=True):
             if spans is not None:
                 self._spans.learn(text, time, (words, offsets, spans))
@@ -126,7 +128,11 @@ class OnlineModel:
 
     def _replay_spans(self, rows: Corpus, queries: Corpus, known: np.ndarray, features: Features) -> list[list[dict]]:
         assert self._spans
-        learning, encoded, found = self._learning_spans(rows, features), _words(queries, features), list[list[dict]]()
+        learning, encoded, found = (
+            self._learning_spans(rows, features),
+            self._words(queries, features),
+            list[list[dict]](),
+        )
         sizes, counts = np.unique(known, return_counts=True)
         for arrived, waiting in zip(np.diff(sizes, prepend=0).tolist(), counts.tolist(), strict=True):
             list(islice(learning, arrived))
@@ -137,9 +143,9 @@ class OnlineModel:
                 found += network.spans.decode(texts, list(offsets), network.emissions(words))[0]
         return found
 
-
-def _words(rows: Corpus, features: Features) -> Iterator[tuple[np.ndarray, Offsets]]:
-    """Yield each row's word vectors and their offsets, without holding all of them in memory."""
-    for start in range(0, len(rows), STEP_ROWS):
-        encoding = features.encoding(rows.take(slice(start, start + STEP_ROWS)))
-        yield from zip(encoding.words, encoding.offsets, strict=True)
+    def _words(self, rows: Corpus, features: Features) -> Iterator[tuple[np.ndarray, Offsets]]:
+        """Yield the word head's inputs for each row and their offsets, without holding all of them in memory."""
+        network = self._original.network.as_frozen()
+        for start in range(0, len(rows), STEP_ROWS):
+            encoding = features.encoding(part := rows.take(slice(start, start + STEP_ROWS)))
+            yield from zip(network.word_inputs(part.texts, encoding), encoding.offsets, strict=True)

@@ -1,7 +1,6 @@
 """Learns how strongly to react to new labels, by scoring each one before it is learned."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -62,18 +61,3 @@ class Bursts:
             self._began, self._size, self._earlier = time, 0, self._earlier + self._size
         self._size += 1
         return self._size - 1
-
-
-class Scaler(NamedTuple):
-    """Centres an encoder's vectors, and scales them to a root mean square norm."""
-
-    centre: np.ndarray
-    scale: np.float32
-
-    @classmethod
-    def of(cls, vectors: np.ndarray, norm: float) -> Scaler:
-        centre = vectors.mean(axis=0)
-        return cls(centre, np.float32(norm / max(np.sqrt(np.square(vectors - centre).sum(axis=1).mean()), 1e-3)))
-
-    def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return (vectors - self.centre) * self.scale

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from morrow.data.corpus import Span, normalised
-from morrow.features.encoder import Offsets
+from morrow.features.words import Offsets
 from morrow.learners.calibration import Prior
 from morrow.learners.online.anchoring import Anchoring
-from morrow.learners.online.reaction import MIN_TEXTS, Bursts, Reaction, Scaler
+from morrow.learners.online.reaction import MIN_TEXTS, Bursts, Reaction
 from morrow.learners.online.regression import widened
+from morrow.learners.scaling import Scaler
 from morrow.model.heads import WordHead
 from morrow.model.network import FrozenNetwork
 from morrow.tasks.crf import tag_probabilities
