@@ -63,8 +63,9 @@ def process(*words):
     return seconds, kibibytes * 1024 / 1e6, done.stderr.rstrip().rpartition("\n")[2]
 
 
-def seconds(work, repeats=1):
-    gc.collect()  # or the garbage of earlier work may be collected during this
+def seconds(work, repeats=1, collect=True):
+    if collect:  # or the garbage of earlier work may be collected during this. It also empties the processor's caches.
+        gc.collect()
     started = time.perf_counter()
     for _ in range(repeats):
         work()

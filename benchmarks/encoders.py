@@ -3,7 +3,7 @@
 from common import arguments, print_table, stored
 
 import morrow
-from morrow.settings.groups import DEFAULT_ENCODER
+from morrow.features.shortlist import MULTILINGUAL
 
 SETS = [
     "konstanz-reports",
@@ -13,7 +13,8 @@ SETS = [
     "tweettopic",
 ]
 ENCODERS = [
-    DEFAULT_ENCODER,
+    MULTILINGUAL.name,
+    "ibm-granite/granite-embedding-97m-multilingual-r2",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "sentence-transformers/all-MiniLM-L6-v2",
 ]

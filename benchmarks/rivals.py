@@ -39,6 +39,13 @@ def embed(texts, encoder):
     return SentenceTransformer(encoder).encode(list(texts))
 
 
+def model2vec(texts, is_english):
+    from model2vec import StaticModel
+
+    name = "minishlab/potion-base-8M" if is_english else "minishlab/potion-multilingual-128M"
+    return StaticModel.from_pretrained(name, force_download=False).encode(list(texts), use_multiprocessing=False)
+
+
 def scores(peer, inputs, rows, month):
     """The month's scores for each label, as a frame's columns."""
     past, now = (rows.month < month).to_numpy(), (rows.month == month).to_numpy()

@@ -1,6 +1,6 @@
 """Texts a second and one text's latency, for both learners on short utterances and on tweets, beside stock paths.
 
-Every side has the default encoder. Morrow's models are trained once and kept. The stock fine-tuned path has heads of
+Every side has the multilingual encoder. Morrow's models are trained once and kept. The stock fine-tuned path has heads of
 the same shape with random weights. "ONNX" is the stock path with its encoder exported and run in ONNX Runtime, in
 padded batches of 32, as sentence-transformers' ONNX back end does. "bf16" is timed on fewer texts.
 """
@@ -18,8 +18,9 @@ import transformers
 from common import RESULTS, arguments, print_table, seconds
 
 import morrow
+from morrow.features.shortlist import ENGLISH
 from morrow.learners.finetune.network import decoder
-from morrow.settings.groups import DEFAULT_ENCODER
+from morrow.metrics.scores import METRICS
 
 JOBS = {  # the file, the rows to learn from, and the options
     "frozen, utterances": ("formats/massive/de-DE.jsonl.gz", 8000, {"task": "label"}),
@@ -27,26 +28,34 @@ JOBS = {  # the file, the rows to learn from, and the options
     "fine-tuned, utterances": ("formats/massive/de-DE.jsonl.gz", 8000, {"strategy": "pooled", "epochs": 3}),
     "fine-tuned, tweets": ("tweetner7.jsonl.gz", 3000, {"strategy": "pooled", "epochs": 2}),
 }
+FAST_JOBS = {  # which are timed beside sentence-transformers with MiniLM, and no classifier
+    "fast, tweets": ("tweettopic.jsonl.gz", 5000, {"preset": "fast", "encoder": "auto"}),
+    "fast, utterances": ("formats/massive/de-DE.jsonl.gz", 8000, {"preset": "fast", "task": "label"}),
+    "fast, utterances with slots": ("formats/massive/de-DE.jsonl.gz", 8000, {"preset": "fast"}),
+}
 BATCH, SINGLES, BF16_TEXTS = 32, 60, 32
 
 
 def prepared(folder, title):
-    """The saved model, the rows that it learned from, and distinct texts that it has not seen."""
-    file, size, options = JOBS[title]
+    """The saved model, the rows that it learned from, and rows with distinct texts that it has not seen."""
+    file, size, options = (JOBS | FAST_JOBS)[title]
     rows, saved = morrow.read(folder / file), RESULTS / f"runtime-{title.replace(', ', '-')}"
     order = np.random.default_rng(0).permutation(len(rows))
     if not saved.exists():
-        morrow.train(rows.take(order[:size]), out=saved, **options)
+        morrow.train(rows.take(order[:size]), out=saved, **{"encoder": stock.ENCODER, **options})
     seen = rows.take(order[:size])
     known = set(seen.texts)
-    return saved, seen, [text for text in dict.fromkeys(rows.texts[order[size:]]) if text not in known]
+    unseen = {
+        text: index for index, text in zip(order[size:], rows.texts[order[size:]], strict=True) if text not in known
+    }
+    return saved, seen, rows.take(np.array([*unseen.values()]))
 
 
 @cache
 def stock_encoders():
     """By setting, a function from padded tokens to their vectors."""
     plain, half = (
-        transformers.AutoModel.from_pretrained(DEFAULT_ENCODER, dtype=kind) for kind in ("float32", "bfloat16")
+        transformers.AutoModel.from_pretrained(stock.ENCODER, dtype=kind) for kind in ("float32", "bfloat16")
     )
     path, free = RESULTS / "runtime-stock.onnx", {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     if not path.exists():
@@ -83,8 +92,8 @@ def frozen_peers(seen):
 
 def finetuned_peers(seen):
     """At its best, the ONNX one also sorts its texts by length."""
-    tokenizer, tags = transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER), 2 * len(seen.slot_names) + 1
-    width = transformers.AutoConfig.from_pretrained(DEFAULT_ENCODER).hidden_size
+    tokenizer, tags = transformers.AutoTokenizer.from_pretrained(stock.ENCODER), 2 * len(seen.slot_names) + 1
+    width = transformers.AutoConfig.from_pretrained(stock.ENCODER).hidden_size
     intent, slot = (decoder(width, width, size, 0) for size in (len(seen.label_names), tags))
     crf = torchcrf.CRF(tags, batch_first=True)
 
@@ -98,36 +107,42 @@ def finetuned_peers(seen):
     return {name: partial(predict, name) for name in stock_encoders()}
 
 
+def fast_peers():
+    from sentence_transformers import SentenceTransformer
+
+    return {"stock": SentenceTransformer(ENGLISH.name).encode}
+
+
 def measure(folder, title, count):
-    saved, seen, texts = prepared(folder, title)
-    model, texts = morrow.load(saved), texts[: count * (3 if "utterances" in title else 1)]
-    peers = frozen_peers(seen) if title.startswith("frozen") else finetuned_peers(seen)
-    ways, rates, waits = {"Morrow": model.predict, "--exact": partial(model.predict, exact=True), **peers}, {}, {}
+    saved, seen, rows = prepared(folder, title)
+    model, rows = morrow.load(saved), rows.take(slice(count * (3 if "utterances" in title else 1)))
+    ways, texts, cells = {"Morrow": model.predict}, list(rows.texts), {}
+    if title in FAST_JOBS:
+        ways |= fast_peers()
+    else:
+        ways["--exact"] = partial(model.predict, exact=True)
+        ways |= frozen_peers(seen) if title.startswith("frozen") else finetuned_peers(seen)
     for name, way in ways.items():
-        some = texts[:BF16_TEXTS] if name == "bf16" else texts
+        some, singles = (texts[:BF16_TEXTS], SINGLES // 6) if name == "bf16" else (texts, SINGLES)
         way(some[:8])
-        rates[name] = len(some) / seconds(partial(way, some))
-        waits[name] = 1000 * statistics.median(
-            seconds(partial(way, [text])) for text in some[: SINGLES // (1 + 5 * (name == "bf16"))]
-        )
-
-    def answer(each):
-        return each["label"], [(span["start"], span["end"], span["label"]) for span in each["spans"]]
-
-    same = np.mean([answer(a) == answer(b) for a, b in zip(ways["Morrow"](texts), ways["--exact"](texts), strict=True)])
-    int8 = (
-        f"{same:.2%} the same, {model.manifest['quick']['redone']:.0%} redone"
-        if model.manifest["quick"]
-        else "not used"
-    )
-    bulk = [title, *(f"{rate:,.0f}" for rate in rates.values()), f"{rates['Morrow'] / rates['stock']:.1f}", int8]
-    return bulk, [title, *(f"{wait:.1f}" for wait in waits.values()), f"{waits['stock'] / waits['Morrow']:.1f}"]
+        waits = [seconds(partial(way, [text]), collect=False) for text in some[:singles]]
+        cells[name] = len(some) / seconds(partial(way, some)), 1000 * statistics.mean(waits)
+    (rate, wait), (stock_rate, stock_wait) = cells["Morrow"], cells["stock"]
+    line = {name: "{:,.0f} ({:.1f})".format(*cell) for name, cell in cells.items()}
+    line["speed-up"] = f"{rate / stock_rate:.1f} ({stock_wait / wait:.1f})"
+    line["MB"] = f"{sum(path.stat().st_size for path in saved.iterdir()) / 1e6:.0f}"
+    if title in JOBS:
+        rows = rows.for_task(model.manifest["task"])
+        outcomes = (model.predictor.exact(exact).predict(rows).outcomes(rows) for exact in (False, True))
+        line["SemER, and with --exact"] = ", ".join(f"{100 * METRICS['semer'].score(each):.1f}" for each in outcomes)
+        line["sent on"] = f"{check['redone']:.0%}" if (check := model.manifest["quick"]) else "all"
+    return {"texts a second (ms for one)": title, **line}
 
 
 if __name__ == "__main__":
-    parser = arguments(__doc__, JOBS)
+    parser = arguments(__doc__, JOBS | FAST_JOBS)
     parser.add_argument("--texts", type=int, default=1000, help="tweets; there are three times as many utterances")
-    args, names = parser.parse_args(), ["Morrow", "--exact", "stock", "bf16", "ONNX", "ratio to stock"]
-    bulk, single = zip(*(measure(args.data, title, args.texts) for title in args.sets), strict=True)
-    print_table(["texts a second", *names, "int8"], bulk)
-    print_table(["ms for one text", *names], single)
+    args = parser.parse_args()
+    for jobs in (JOBS, FAST_JOBS):
+        if lines := [measure(args.data, title, args.texts) for title in args.sets if title in jobs]:
+            print_table(lines[0], [line.values() for line in lines])

@@ -13,11 +13,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import morrow
+from morrow.adaptation.mlp import EPOCHS, fit_mlp
+from morrow.adaptation.points import words_of
 from morrow.alignment import ClassAlignment, ClusteredAlignment, SubspaceAlignment
 from morrow.backtesting.labelling import Quota, few_labelled, halves
 from morrow.data.corpus import codes, objects
-from morrow.adaptation.mlp import EPOCHS, fit_mlp
-from morrow.adaptation.points import words_of
 from morrow.metrics.scores import METRICS, Outcomes
 from morrow.model.scores import Predictions
 from morrow.settings import Settings

@@ -24,7 +24,7 @@ import stock
 from common import arguments, print_table
 
 import morrow
-from morrow.settings.groups import DEFAULT_ENCODER
+from morrow.features.shortlist import MULTILINGUAL
 
 CLIENTS = 32
 WARM_UP = 4 * CLIENTS  # requests
@@ -123,12 +123,12 @@ def measure(rows, args, folder):
 
 if __name__ == "__main__":
     parser = arguments(__doc__, ["home-assistant-de-dated"])
-    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--encoder", default=MULTILINGUAL.name)
     parser.add_argument("--rows", type=int, default=2000, help="training rows for both models")
     parser.add_argument("--seconds", type=float, default=20, help="duration of each measurement")
     parser.add_argument("--requests", type=int, default=50_000, help="requests in the run with a swap")
     args, speeds, swaps = parser.parse_args(), [], []
-    stock.DEFAULT_ENCODER = args.encoder
+    stock.ENCODER = args.encoder
     for name in args.sets:
         rows = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)[["text", "label", "time"]]
         with tempfile.TemporaryDirectory() as folder:

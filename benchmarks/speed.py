@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 from common import arguments, print_table, process, seconds
+from stock import ENCODER
 
 import morrow
 from morrow.store import location
@@ -30,11 +31,15 @@ def measure(rows, later, folder, commands):
     jobs = {  # the command, its Python call, and the peer
         "check": (["check", data], lambda: morrow.check(data), [data]),
         "backtest": (
-            ["backtest", data, "--out", out / "report"],
-            lambda: morrow.backtest(data, out=out / "report"),
+            ["backtest", data, "--out", out / "report", "--encoder", ENCODER],
+            lambda: morrow.backtest(data, out=out / "report", encoder=ENCODER),
             [data],
         ),
-        "train": (["train", data, "--out", ours], lambda: morrow.train(data, out=ours), [data, theirs]),
+        "train": (
+            ["train", data, "--out", ours, "--encoder", ENCODER],
+            lambda: morrow.train(data, out=ours, encoder=ENCODER),
+            [data, theirs],
+        ),
         "predict": (["predict", ours, data], lambda: morrow.load(ours).predict(data), [theirs, data]),
         "text": (["predict", ours, "--text", text], lambda: morrow.load(ours).predict([text]), [theirs, text]),
         "evaluate": (
@@ -84,8 +89,12 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 1000], help="a sample of 12 months")
     parser.add_argument("--commands", nargs="+", help="time only these, and train")
     args, toy = parser.parse_args(), morrow.simulate(months=3, rows_per_month=40)
-    model = morrow.train(toy, task="label")  # this prepares the encoder and the solver, and does the imports
-    morrow.backtest(toy, task="label"), morrow.adapt(model, toy[80:], toy[:80]), morrow.suggest(model, toy, 2)
+    model = morrow.train(toy * 5, task="label", encoder=ENCODER)  # this prepares the encoder and the solver
+    (
+        morrow.backtest(toy, task="label", encoder=ENCODER),
+        morrow.adapt(model, toy[80:], toy[:80]),
+        morrow.suggest(model, toy, 2),
+    )
     encoders = location() / "encoders"
     print(f"morrow --help: {min(process('-m', 'morrow', '--help')[0] for _ in range(5)):.2f} s")
     for name in args.sets:

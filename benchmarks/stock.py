@@ -18,7 +18,9 @@ from sklearn.metrics import classification_report
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import LinearSVC
 
-from morrow.settings.groups import DEFAULT_ENCODER
+from morrow.features.shortlist import MULTILINGUAL
+
+ENCODER = MULTILINGUAL.name
 
 
 def fit(rows, vectors):
@@ -34,7 +36,7 @@ def predict(model, texts, vectors):
 def open_encoder(dtype="float32"):
     from sentence_transformers import SentenceTransformer
 
-    encoder = SentenceTransformer(DEFAULT_ENCODER, model_kwargs={"dtype": dtype}, local_files_only=True)
+    encoder = SentenceTransformer(ENCODER, model_kwargs={"dtype": dtype}, local_files_only=True)
     encoder.max_seq_length = 256
     return encoder
 

@@ -18,7 +18,7 @@ class Request(BaseModel):
 
 
 if __name__ == "__main__":
-    path, stock.DEFAULT_ENCODER, port = sys.argv[1:]
+    path, stock.ENCODER, port = sys.argv[1:]
     model, encode, app = pickle.loads(Path(path).read_bytes()), stock.open_encoder().encode, FastAPI()
 
     @app.post("/predict")

@@ -41,15 +41,15 @@ def picks(case, pool):
 
 
 def measure(path, options):
-    backtester = open_backtesters(path, Settings.of(**options)).latest
-    folds, predictions, scored = backtester.timeline.folds(), defaultdict(list), defaultdict(list)
-    backtester.prepare(["auto"], folds, scored=True)
+    backtesters = open_backtesters(path, Settings.of(**options))
+    folds, predictions, scored = backtesters.folds, defaultdict(list), defaultdict(list)
+    backtesters.prepare(["auto"], folds)
     passed = defaultdict(list)
     for fold in folds:
-        base, _ = Shots(backtester, folds, "auto").case_of(fold)
+        base, _ = Shots(backtesters, folds, "auto").case_of(fold)
         selection = MethodSelection(base, base.history)
         for split in range(SPLITS):
-            pool, rows = halves(backtester.timeline.rows(fold), split)
+            pool, rows = halves(backtesters.timeline.rows(fold), split)
             scored[split].append(rows)
             predictions["no repair", split].append(base.scores(base.old, rows).predictions)
             for way, picked in picks(base, pool).items():

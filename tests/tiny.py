@@ -24,8 +24,8 @@ def tokenizer():
     return made
 
 
-def encoder(folder, architecture="bert", width=32, seed=0):
-    tokens = tokenizer()
+def encoder(folder, architecture="bert", width=32, seed=0, tokens=None, **more):
+    tokens = tokens or tokenizer()
     sizes = {"hidden_dim": 2 * width} if architecture == "distilbert" else {"intermediate_size": 2 * width}
     if architecture == "modernbert":
         sizes |= {"local_attention": 4, "cls_token_id": 0, "sep_token_id": 2, "bos_token_id": 0, "eos_token_id": 2}
@@ -38,6 +38,7 @@ def encoder(folder, architecture="bert", width=32, seed=0):
         max_position_embeddings=64,
         pad_token_id=1,
         **sizes,
+        **more,
     )
     torch.manual_seed(seed)
     transformers.AutoModel.from_config(config).save_pretrained(folder)

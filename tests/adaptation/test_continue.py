@@ -73,13 +73,11 @@ def test_without_labels_only_a_later_history_is_a_reason_to_train(old):
         morrow.adapt(old, unlabelled, HISTORY, method="continue")
 
 
-def test_without_torch_the_heads_are_refitted_and_the_crf_is_kept(old, monkeypatch):
+def test_without_torch_the_heads_are_refitted_with_a_crf_of_their_own(old, monkeypatch):
     monkeypatch.setattr(learner, "find_spec", lambda name: None)
     new = morrow.adapt(old, MONTH[:8], HISTORY)
     assert new.manifest["adaptation"]["method"] == "refit"
-    for ours, theirs in zip(new.predictor.network.spans.crf, old.predictor.network.spans.crf, strict=True):
-        np.testing.assert_array_equal(ours, theirs)
-    assert old.predictor.network.spans.crf.end.any()
+    assert new.predictor.network.taggers and new.predictor.network.spans.crf.end.any()
 
 
 def test_a_model_that_cannot_be_continued_is_told_what_to_use(saved, traffic):

@@ -181,18 +181,18 @@ def test_combined_by_name_is_the_repair_that_auto_selects(encoder, traffic):
 
 
 def test_combined_is_scored_as_it_is_saved(encoder, traffic):
-    backtester = open_backtesters(traffic, Settings(encoder=encoder, folds=1)).latest
-    backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
-    case, rows = Shots(backtester, folds, "pooled").case_of(folds[0])
+    backtesters = open_backtesters(traffic, Settings(encoder=encoder, folds=1))
+    backtesters.prepare(["pooled"], folds := backtesters.folds)
+    case, rows = Shots(backtesters, folds, "pooled").case_of(folds[0])
     method = Combined(np.array([0.8, 0.5, 0.1, 0.3, 0.2, 0.25]))
     scored, saved = method.scores(case, rows).weighted(method.weights), method.repair(case).scores(rows)
     np.testing.assert_allclose(saved.probabilities, scored.probabilities, atol=1e-4)
 
 
 def test_combined_shifts_the_priors_only_toward_labels_that_the_old_model_did_not_expect(encoder, traffic):
-    backtester = open_backtesters(traffic, Settings(encoder=encoder, folds=1)).latest
-    backtester.prepare(["pooled"], folds := backtester.timeline.folds(), scored=True)
-    case, rows = Shots(backtester, folds, "pooled").case_of(folds[0])
+    backtesters = open_backtesters(traffic, Settings(encoder=encoder, folds=1))
+    backtesters.prepare(["pooled"], folds := backtesters.folds)
+    case, rows = Shots(backtesters, folds, "pooled").case_of(folds[0])
     sure = case.history.take(np.argsort(-case.scores(case.old, case.history).probabilities[:, 0])[:15])
 
     def offset(label):

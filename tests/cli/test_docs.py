@@ -11,13 +11,17 @@ import pytest
 
 import morrow
 from morrow.adaptation import METHODS
+from morrow.backtesting import encoder_selection
 from morrow.features import prepared
 from morrow.settings import Settings
 from morrow.strategies import STRATEGIES
 
 ROOT = Path(__file__).parents[2]
 LATER = morrow.simulate(months=16, rows_per_month=50, seed=1)[-50:]
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("reference", "routine", "strategies", "adapting", "online"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("reference", "routine", "presets", "strategies", "adapting", "online")),
+]
 
 
 def blocks(page, language):
@@ -29,7 +33,8 @@ def workplace(traffic_file, encoder, tmp_path, monkeypatch):
     shutil.copy(traffic_file, tmp_path / "tickets.csv")
     pd.DataFrame(LATER)[["text", "time"]].to_csv(tmp_path / "new.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(prepared, "locate", lambda _: Path(encoder))
+    for module in (prepared, encoder_selection):
+        monkeypatch.setattr(module, "locate", lambda _: Path(encoder))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -49,7 +49,7 @@ def test_too_little_memory_is_not_blamed_on_the_model(saved, traffic_file, run, 
         raise RuntimeError("Exception during initialization: std::bad_alloc")
 
     monkeypatch.setattr("onnxruntime.InferenceSession", fail)
-    monkeypatch.setattr("morrow.features.onnx_session._IN_USE", {})  # or an open model would share its session
+    monkeypatch.setattr("morrow.features.encoder_files._IN_USE", {})  # or an open model would share its session
     status, _, said = run("evaluate", saved, traffic_file)
     assert status == 3 and "out of memory" in said and "Retrain" not in said
 

@@ -10,12 +10,13 @@ import tiny
 import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
+from tokenizers import Tokenizer
 
 import morrow
 from morrow.features import export, prepared, quantise, source
 from morrow.features.cache import cached_vectors
 from morrow.features.onnx_session import FILES, OnnxSession
-from morrow.features.pretrained import SentenceEncoder, open_pretrained
+from morrow.features.pretrained import SentenceEncoder, add_prompt, open_pretrained
 from morrow.settings import Settings
 
 TEXTS = ["play some jazz", "hi", "", "wake me at six tomorrow please", "turn it up", "long " * 400]
@@ -28,10 +29,10 @@ def exported(encoder, length=256, **options):
 def test_a_real_encoder_matches_sentence_transformers():
     name = "sentence-transformers/all-MiniLM-L6-v2"
     graph, theirs = exported(name), SentenceTransformer(name).encode(TEXTS)
-    np.testing.assert_allclose(graph.embed(TEXTS), theirs, atol=1e-4)
-    int8_vectors = graph.int8.embed(TEXTS)
+    np.testing.assert_allclose(graph.fp32.embed(TEXTS), theirs, atol=1e-4)
+    int8_vectors = graph.embed(TEXTS)
     assert 0.97 < (int8_vectors * theirs).sum(axis=1).min() < 1 - 1e-5
-    np.testing.assert_allclose(graph.int8.embed(["hi", "jazz", "!"])[0], int8_vectors[1], atol=1e-6)
+    np.testing.assert_allclose(graph.embed(["hi", "jazz", "!"])[0], int8_vectors[1], atol=1e-6)
 
 
 @pytest.mark.parametrize("mode", ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"])
@@ -69,6 +70,25 @@ def test_an_encoder_that_transformers_fetched_first_keeps_its_pooling(tmp_path, 
     years = {"HF_HUB_ETAG_TIMEOUT": "1000000000"}  # more than the system's poll accepts
     assert python("-c", script.format("source", "locate(name)"), HF_HUB_CACHE=str(hub), **years).returncode == 0
     assert (partial / "modules.json").exists() and (partial / "1_Pooling" / "config.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("config", "prompt"),
+    [
+        ({"prompts": {"Classification": "play: ", "query": "wake: "}, "default_prompt_name": "query"}, "play: "),
+        ({"prompts": {"other": "play: "}, "default_prompt_name": "other"}, "play: "),
+        ({"prompts": {"query": "wake: ", "document": "play: "}}, "wake: "),
+        ({"prompts": {"query": "wake: ", "document": ""}}, ""),
+    ],
+)
+def test_an_encoder_gets_its_own_prompt(config, prompt, encoder, tmp_path):
+    folder = Path(shutil.copytree(encoder, tmp_path / "prompted"))
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(config))
+    _, tokenizer, limit = open_pretrained(folder, 32)
+    tokenizer.enable_truncation(limit)
+    expected = [tokenizer.encode(prompt + text).ids for text in TEXTS]
+    add_prompt(tokenizer, folder, limit)
+    assert [Tokenizer.from_str(tokenizer.to_str()).encode(text).ids for text in TEXTS] == expected
 
 
 def assert_same_vectors(encoder, after, tmp_path):

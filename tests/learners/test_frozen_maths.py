@@ -4,9 +4,10 @@ import torch
 from scipy import sparse
 from scipy.special import softmax
 
+from morrow.adaptation import mlp
 from morrow.learners import calibration
 from morrow.learners.calibration import Prior, calibrate
-from morrow.learners.frozen import mlp, solver
+from morrow.learners.frozen import solver
 from morrow.learners.stacking import HeldOut
 
 
@@ -71,10 +72,10 @@ def test_rows_of_a_new_label_lower_the_confidence():
 def test_the_mlp_has_the_gradients_of_its_loss():
     random = np.random.default_rng(0)
     weights = [random.normal(size=shape) for shape in [(4, 6), 6, (6, 3), 3]]
-    vectors, tags, costs = random.normal(size=(9, 4)), random.integers(3, size=9), random.random(9)
+    vectors, tags = random.normal(size=(9, 4)), random.integers(3, size=9)
     own = [torch.tensor(each, requires_grad=True) for each in weights]
     logits = (torch.tensor(vectors) @ own[0] + own[1]).relu() @ own[2] + own[3]
     losses = torch.nn.functional.cross_entropy(logits, torch.tensor(tags), reduction="none")
-    (losses @ torch.tensor(costs) / mlp.BATCH).backward()
-    for ours, theirs in zip(mlp._gradients(weights, vectors, tags, costs), own, strict=True):
+    (losses.sum() / mlp.BATCH).backward()
+    for ours, theirs in zip(mlp._gradients(weights, vectors, tags), own, strict=True):
         np.testing.assert_allclose(ours, theirs.grad, atol=1e-7)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,13 @@ import pytest
 import morrow
 from morrow.model.learned import fingerprints
 from morrow.model.manifest import VERSION
+from morrow.model.model import Model
 from morrow.model.network import NETWORKS
 
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("learner", NETWORKS)
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize(("version", "learner"), [*product(range(1, VERSION + 1), NETWORKS), (5, "fast")])
 def test_pinned_predictions(version, learner):
     pinned = FORMATS / f"{version}-{learner}.jsonl"
     expected = [json.loads(line) for line in pinned.read_text("utf-8").splitlines()]
@@ -31,7 +32,26 @@ def test_pinned_predictions(version, learner):
     assert model.predict(pinned, exact=True) == expected
     # Rounding to int8 magnifies what differs between processors, so there the labels are pinned alone.
     assert [row["label"] for row in model.predict(pinned)] == [row["label"] for row in expected]
-    assert (model.predictor.int8 is not None) == (version > 1)
+    assert (model.predictor.first is not None) == (version > 1 and learner != "fast")
+
+
+@pytest.mark.parametrize("learner", NETWORKS)
+def test_pinned_first_stage(learner):
+    expected = json.loads((FORMATS / "5-first-stages.json").read_text("utf-8"))[learner]
+    rows = morrow.read([{"text": text} for text in expected])
+    found = morrow.load(FORMATS / f"5-{learner}").predictor.first.predictor.scores(rows).tempered_margins
+    np.testing.assert_allclose(found, list(expected.values()), atol=1e-3)
+
+
+def test_an_older_int8_model_keeps_its_fallback_when_it_is_saved_again(tmp_path):
+    old = morrow.load(FORMATS / "4-frozen")
+    new = Model.of(old.predictor, old.manifest, old.learned).save(tmp_path / "model")
+    texts, again = (
+        [row["text"] for row in morrow.simulate(months=1, rows_per_month=60)],
+        morrow.load(tmp_path / "model"),
+    )
+    assert new.manifest["format_version"] == VERSION and again.predictor.first.margin == old.predictor.first.margin
+    np.testing.assert_array_equal(again.predict_proba(texts), old.predict_proba(texts))
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))

@@ -1,6 +1,4 @@
-"""A model uses int8 only if a check allows it, and predictions with a small margin run again in fp32."""
-
-from dataclasses import replace
+"""A frozen encoder runs in int8, for training and for prediction alike, unless that changes its outputs too much."""
 
 import numpy as np
 import pytest
@@ -8,10 +6,9 @@ import tiny
 
 import morrow
 from morrow.features import onnx_session, quantise
-from morrow.model import int8
 
-ROWS = morrow.simulate(months=5, rows_per_month=400, drift=False)
-TEXTS = [row["text"] for row in ROWS[1600:]]
+ROWS = morrow.simulate(months=5, rows_per_month=100, drift=False)
+TEXTS = [row["text"] for row in ROWS[400:]]
 
 
 @pytest.fixture(scope="module")
@@ -19,53 +16,36 @@ def folders(tmp_path_factory):
     place = tmp_path_factory.mktemp("int8")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(quantise, "MIN_WIDTH", 8)
-        options = {"encoder": tiny.encoder(place / "encoder", seed=5), "strategy": "pooled"}
-        morrow.train(ROWS[:1600], task="label", out=place / "frozen", **options)
-        patch.setattr(int8, "MAX_RERUN", 0.9)  # so small a network is seldom sure
-        patch.setattr("morrow.learners.finetune.dataset.VALIDATION_SHARE", 0.2)
-        rates = {"learning_rate": 0.005, "head_learning_rate": 0.01}
-        morrow.train(ROWS[:1600], epochs=4, from_scratch=True, out=place / "finetune", **rates, **options)
+        options = {"encoder": tiny.encoder(place / "encoder", seed=5), "task": "label"}
+        morrow.train(ROWS[:400], strategy="pooled", out=place / "frozen", **options)
     return place, options
 
 
-@pytest.mark.parametrize("learner", ["frozen", "finetune"])
-def test_int8_keeps_the_predictions_whatever_the_batch(learner, folders):
-    model = morrow.load(folders[0] / learner)
-    assert model.manifest["quick"]["agreement"] >= 0.995 and "quick.onnx" in model.manifest["files"]
-    ours, exact = model.predict(TEXTS), model.predict(TEXTS, exact=True)
-
-    def answers(found):
-        return [
-            (each["label"], [(span["start"], span["end"], span["label"]) for span in each["spans"]]) for each in found
-        ]
-
-    assert np.mean([a == b for a, b in zip(answers(ours), answers(exact), strict=True)]) >= 0.995
+def test_int8_is_near_fp32_whatever_the_batch(folders):
+    model = morrow.load(folders[0] / "frozen")
     together = model.predict_proba(TEXTS)
-    assert 1e-4 < np.abs(together - model.predict_proba(TEXTS, exact=True)).max() < 0.2
+    assert 1e-5 < np.abs(together - model.predict_proba(TEXTS, exact=True)).max() < 0.1
     np.testing.assert_allclose([model.predict_proba([text])[0] for text in TEXTS[:40]], together[:40], atol=1e-5)
 
 
-def test_only_close_calls_are_redone(folders):
-    predictor, times = morrow.load(folders[0] / "frozen").predictor, np.full(len(TEXTS), "NaT", "datetime64[us]")
-    rough, mixed, exact = (replace(predictor, margin=margin).score_texts(TEXTS, times) for margin in (0.0, 1.0, None))
-    close = rough.margins < 1
-    assert 0 < close.sum() < len(close)
-    np.testing.assert_allclose(mixed.logits, np.where(close[:, None], exact.logits, rough.logits), atol=1e-5)
+def test_a_backtest_scores_the_int8_model(folders):
+    table = morrow.backtest(ROWS, strategies="pooled", folds=1, staleness="off", **folders[1]).predictions
+    found = morrow.load(folders[0] / "frozen").predict([ROWS[row] for row in table.row])
+    np.testing.assert_allclose([each["confidence"] for each in found], table.confidence, atol=1e-5)
 
 
-def test_a_graph_that_changes_answers_is_not_saved(folders, tmp_path, monkeypatch):
+def test_an_exact_model_has_no_int8_graph_and_a_repair_keeps_it(folders):
+    assert "quick.onnx" not in morrow.train(ROWS[:400], exact=True, **folders[1]).manifest["files"]
+    for exact in (False, True):
+        repaired = morrow.adapt(folders[0] / "frozen", ROWS[400:], ROWS[:400], method="refit", exact=exact)
+        assert ("quick.onnx" in repaired.manifest["files"]) != exact
+
+
+def test_a_graph_that_changes_the_vectors_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(quantise, "MIN_WIDTH", 8)
-    monkeypatch.setattr(int8, "DEVIATIONS", 0)
-    encoder = tiny.encoder(tmp_path / "encoder", seed=6)
-    monkeypatch.setattr(onnx_session.OnnxSession, "int8", property(lambda self: Scrambled(self.folder)))
-    model = morrow.train(ROWS[:1600], encoder=encoder, task="label", strategy="pooled", out=tmp_path / "model")
-    assert model.manifest["quick"] is None and not (tmp_path / "model" / "quick.onnx").exists()
-    assert morrow.train(ROWS[:1600], task="label", exact=True, **folders[1]).manifest["quick"] is None
-
-
-class Scrambled(onnx_session.OnnxSession):
-    def embed(self, texts):
-        return super().embed(texts)[::-1]
+    monkeypatch.setattr(quantise, "MAX_WEIGHT", 0.4)  # which rounds every weight to zero
+    encoder = tiny.encoder(tmp_path / "encoder", seed=6, initializer_range=0.3)
+    assert "quick.onnx" not in morrow.train(ROWS[:100], encoder=encoder, task="label").manifest["files"]
 
 
 def test_a_gpu_build_of_the_runtime_is_asked_for_the_gpu_and_fp32(folders, monkeypatch):
@@ -79,7 +59,7 @@ def test_a_gpu_build_of_the_runtime_is_asked_for_the_gpu_and_fp32(folders, monke
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [onnx_session.GPU])
     monkeypatch.setattr(onnxruntime, "InferenceSession", on_the_cpu)
-    monkeypatch.setattr("morrow.features.onnx_session._IN_USE", {})  # or an open model would share its session
+    monkeypatch.setattr("morrow.features.encoder_files._IN_USE", {})  # or an open model would share its session
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     onnx_session.has_gpu.cache_clear()
     try:

@@ -42,7 +42,7 @@ def test_a_listed_name_does_not_split_a_longer_one():
     assert found("New York Mills", entries, scores) == [("New York Mills", "city", "New York Mills")]
 
 
-def test_the_margin_for_int8_is_that_of_the_decision_with_the_list():
+def test_the_margin_for_a_cascade_is_that_of_the_decision_with_the_list():
     scores = {("Nice", "B-city"): -1.6}
     assert decode("Nice", [], scores)[1] == pytest.approx(1.6, abs=1e-3)
     assert decode("Nice", [("city", "Nice")], scores)[1] == pytest.approx(0, abs=1e-3)

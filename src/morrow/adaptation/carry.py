@@ -17,7 +17,7 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
     old, new, rows = case.old.network.as_frozen(), repaired.network.as_frozen(), latest(case.new)
     labels, adjustment = repaired.labels, repaired.adjustment
     if set(case.old.labels) - set(labels):
-        scores = [case.label_scores(each, rows).logits for each in (case.old, repaired)]
+        scores = case.label_scores(case.old, rows).logits, case.label_scores(repaired, rows).logits
         labels = sorted({*labels, *case.old.labels})
         from_old, from_new = _merge_matrices(case.old.labels, repaired.labels, labels, *scores)
         new = replace(new, head=new.head.mixed(from_new).plus(old.head.mixed(from_old)))
@@ -30,14 +30,21 @@ def carried_over(case: Case, repaired: Predictor) -> Predictor:
         words = np.concatenate(new.word_inputs(rows.texts, case.features.encoding(rows)))
         # The CRF keeps the new model's scores, and has those of the old one for the tags that only it has.
         spans = new.spans.with_slots(sorted({*case.old.slots, *repaired.slots}), otherwise=old.spans)
-        scores = [head.vector_logits(words) for head in (old.word_head, new.word_head)]
-        from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores)
+        scores = old.word_head.vector_logits(words), new.word_head.vector_logits(words)
+        # A tagger's scores spread far more on familiar words than on rare ones, so they must not be scaled down.
+        from_old, from_new = _merge_matrices(old.spans.tags, new.spans.tags, spans.tags, *scores, min_scale=1)
         new = replace(new, word_head=new.word_head.mixed(from_new).plus(old.word_head.mixed(from_old)), spans=spans)
     return replace(repaired, network=new, task=SingleLabel(labels), adjustment=adjustment)
 
 
 def _merge_matrices(
-    old: Sequence[str], new: Sequence[str], names: Sequence[str], old_scores: np.ndarray, new_scores: np.ndarray
+    old: Sequence[str],
+    new: Sequence[str],
+    names: Sequence[str],
+    old_scores: np.ndarray,
+    new_scores: np.ndarray,
+    *,
+    min_scale: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return two matrices that map the old and the new head's scores to `names`. The results are to be summed.
 
@@ -51,4 +58,5 @@ def _merge_matrices(
         for scores, mapping in ((old_scores, before), (new_scores, after))
     ]
     mean = np.outer(shared / max(shared.sum(), 1), missing)
-    return before @ (np.diag(missing) - mean) * deviations[1] / max(deviations[0], 1e-6), after + after @ mean
+    scale = max(deviations[1] / max(deviations[0], 1e-6), min_scale)
+    return before @ (np.diag(missing) - mean) * scale, after + after @ mean

@@ -8,7 +8,9 @@ import numpy as np
 
 from morrow.backtesting.selection import ValidationResults
 from morrow.data.corpus import Corpus
+from morrow.errors import InputError
 from morrow.executor import Local
+from morrow.features.encoder import Encoder
 from morrow.features.precomputed import Features
 from morrow.features.prepared import static_encoder
 from morrow.learners.base import Fitted, Holdout, Workspace
@@ -19,7 +21,7 @@ from morrow.metrics.scores import METRICS, Outcomes, span_keys
 from morrow.model.manifest import CascadeCheck
 from morrow.model.predictor import FirstStage, Predictor
 from morrow.model.scores import Scores
-from morrow.progress import bar
+from morrow.progress import bar, note
 from morrow.settings.groups import LearnerSettings
 from morrow.strategies import POOLED, STRATEGIES
 from morrow.strategies.base import Situation
@@ -56,8 +58,12 @@ def fit_cascade(
     scored, holdouts = [(each.rows, each.scores) for each in holdouts[:skipped]], holdouts[skipped:]
     if sum(len(each.rows) for each in holdouts) < MIN_ROWS:
         return None
-    stage = _StaticStage(situation, holdouts, strategy, replace(settings, epochs=None))
-    first, quick = stage.fit()
+    try:
+        encoder = static_encoder(settings, situation.past.has_spans)
+    except InputError as error:  # fine-tuning can use an encoder whose own pooling is unknown or unsupported
+        note(f"The model gets no cascade. {error}")
+        return None
+    first, quick = _StaticStage(encoder, situation, holdouts, strategy, replace(settings, epochs=None)).fit()
     pairs = list(zip(holdouts, quick, strict=True))
     if (first.labels, list(first.slots)) != (model.labels, list(model.slots)):
         return None  # as when a strategy leaves out the rows of a label
@@ -84,13 +90,18 @@ class _StaticStage:
     """Fits the frozen learner over static vectors, for the target and for each holdout."""
 
     def __init__(
-        self, situation: Situation, holdouts: Sequence[Holdout], strategy: str, settings: LearnerSettings
+        self,
+        encoder: Encoder,
+        situation: Situation,
+        holdouts: Sequence[Holdout],
+        strategy: str,
+        settings: LearnerSettings,
     ) -> None:
         self._situation, self._holdouts, past = situation, holdouts, situation.past
         self._strategy = STRATEGIES[strategy if FrozenLearner.supports(STRATEGIES[strategy]) else POOLED]
         parts = [past, *(rows for each in holdouts for rows in (each.situation.past, each.rows))]
         self._learner = FrozenLearner(settings, "semer")
-        self._learner.prepare(lambda: Features(static_encoder(settings, past.has_spans), parts))
+        self._learner.prepare(lambda: Features(encoder, parts))
 
     def fit(self) -> tuple[Predictor, list[Scores]]:
         """Return the target's model, and the scores of each holdout under weights from the others."""

@@ -9,7 +9,7 @@ from morrow.errors import InputError, quote
 from morrow.features.encoder import Encoder
 from morrow.features.onnx_session import FILES, GRAPH, HIDDEN_STATES, LIMIT, TOKENIZER, OnnxSession, fastest_session
 from morrow.features.source import fingerprint, locate, may_lack_modules
-from morrow.features.static import STATIC_TOKENIZER, StaticVectors
+from morrow.features.static import STATIC_TOKENIZER, TABLE, StaticVectors
 from morrow.files import read_marked_json, staged, to_json
 from morrow.progress import note
 from morrow.settings.groups import EncoderSettings
@@ -47,16 +47,25 @@ def static_encoder(settings: EncoderSettings, words: bool = False) -> Encoder:
     """Return static vectors that are distilled from the encoder that the settings name."""
     source = locate(settings.encoder)
 
-    def build(folder: Path) -> None:
+    def distil(folder: Path) -> None:
         from morrow.features.distil import write_table
 
-        session = pretrained_encoder(settings, words).transformer
+        session = pretrained_encoder(settings).transformer
         note(f"Distilling static vectors from {settings.encoder}. This happens once.")
         (folder / STATIC_TOKENIZER).write_bytes(session.read(TOKENIZER))
         write_table(source, session, folder)
 
+    def without_truncation(folder: Path) -> None:
+        from tokenizers import Tokenizer
+
+        (whole := static_encoder(settings).session).copy_to(folder, [TABLE])
+        tokenizer = Tokenizer.from_buffer(whole.read(STATIC_TOKENIZER))
+        tokenizer.no_truncation()
+        tokenizer.save(str(folder / STATIC_TOKENIZER), pretty=False)
+
     key = [fingerprint(source), settings.max_length, settings.pooling, words, "static"]
-    return Encoder(StaticVectors(*_cached(key, StaticVectors.names, build)), settings.max_length if words else None)
+    vectors = StaticVectors(*_cached(key, StaticVectors.names, without_truncation if words else distil))
+    return Encoder(vectors, settings.max_length if words else None)
 
 
 def with_hidden_states(tuned: OnnxSession) -> OnnxSession:

@@ -57,7 +57,7 @@ def _cost_and_refund(costs: np.ndarray, first: int, last: int) -> tuple[float, f
 
     A short name often occurs inside a longer one. So there is no refund if the match would cut a span of its slot,
     that is, if I is the best tag of its first word or of the next one. The refund fades in over a cost of 1, because a
-    step could make int8 and fp32 disagree where neither has a small margin.
+    step could make a tiny change in the emissions flip a decision that has a large margin.
     """
     own = costs[first : last + 1].tolist()
     cost = own[0][0] + sum(inside for _, inside in own[1:])

@@ -12,6 +12,7 @@ from morrow.learners.frozen.base_models import BaseModels
 from morrow.learners.frozen.spans import SpanTrainer
 from morrow.learners.frozen.stack import Stack, priors_of
 from morrow.learners.frozen.vectoriser import Vectoriser
+from morrow.learners.novelty import fit_novelty
 from morrow.learners.stacking import BaseScores
 from morrow.model.heads import LabelHead
 from morrow.model.network import FrozenNetwork
@@ -88,5 +89,5 @@ class FrozenModel(Fitted):
         if not (len(rows) and situation.past.can_be_learned):
             return None
         proxy = FrozenModel.pooled(trainer.features, situation, trainer.settings)
-        scores = proxy.scores(rows, situation.target).weighted(weights[: len(priors_of(proxy.plan))])
-        return Holdout(situation, rows, scores)
+        scores = proxy.scores(rows, situation.target).with_familiarity(fit_novelty(situation.past), rows)
+        return Holdout(situation, rows, scores.weighted(weights[: len(priors_of(proxy.plan))]))
