@@ -1,7 +1,7 @@
 """Texts a second and one text's latency, for both learners on short utterances and on tweets, beside stock paths.
 
-Every side has the multilingual encoder. Morrow's models are trained once and kept. The stock fine-tuned path has heads of
-the same shape with random weights. "ONNX" is the stock path with its encoder exported and run in ONNX Runtime, in
+Every side has the multilingual encoder. Morrow's models are trained once and kept. The stock fine-tuned path has heads
+of the same shape with random weights. "ONNX" is the stock path with its encoder exported and run in ONNX Runtime, in
 padded batches of 32, as sentence-transformers' ONNX back end does. "bf16" is timed on fewer texts.
 """
 

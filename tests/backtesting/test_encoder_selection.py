@@ -13,6 +13,8 @@ import morrow
 from morrow.backtesting import encoder_selection
 from morrow.features import prepared
 from morrow.features.shortlist import ENGLISH, LARGE_ENGLISH, MULTILINGUAL, shortlist
+from morrow.settings import Settings
+from morrow.workflows.setup import open_backtesters
 
 RANDOM = random.Random(0)
 NAMES = sorted({"".join(RANDOM.choices(string.ascii_lowercase, k=5)) for _ in range(800)})
@@ -101,7 +103,7 @@ def test_each_fold_has_the_encoder_that_its_own_past_chooses(hub):
     assert [line["encoder"] for line in result.summary["periods"]] == [ENGLISH.name] * 2 + [LARGE_ENGLISH.name] * 2
     assert set(result.stale.query("trained_through == '2024-02'").period) >= {"2024-03", "2024-06"}
     for past, period in (300, "2024-04"), (400, "2024-05"):
-        table = result.predictions.query("strategy == 'pooled' and period == @period")
+        table = result.predictions.query(f"strategy == 'pooled' and period == '{period}'")
         found = morrow.train(ROWS[:past], strategy="pooled").predict([ROWS[row] for row in table.row])
         np.testing.assert_allclose([each["confidence"] for each in found], table.confidence, atol=2e-4)
 
@@ -109,3 +111,9 @@ def test_each_fold_has_the_encoder_that_its_own_past_chooses(hub):
 def test_a_downloaded_encoder_is_recorded_with_its_revision():
     facts = encoder_selection.EncoderChoice("google/bert_uncased_L-2_H-128_A-2", "").facts
     assert len(facts["revision"]) == 40
+
+
+def test_a_model_that_serves_until_late_labels_arrive_is_chosen_without_them(hub):
+    backtesters = open_backtesters(ROWS, Settings(folds=2, label_delay="1d"))
+    before, first = (backtesters.at(backtesters.folds[0] - lag).settings.encoder for lag in (1, 0))
+    assert (before, first) == (ENGLISH.name, LARGE_ENGLISH.name)

@@ -115,3 +115,9 @@ def test_row_weights_decide_between_annotations_that_conflict(encoder):
     for options, slot in [({"strategy": "pooled"}, "origin"), ({"strategy": "decay", "half_life": 1}, "start")]:
         trained = morrow.train(rows, preset="fast", encoder=encoder, **options)
         assert trained.predict("go from rome to oslo now")["spans"][0]["label"] == slot
+
+
+def test_spans_on_texts_without_a_word_are_not_learned(encoder):
+    rows = [{"text": text, "label": text} for text in ("play", "stop")]
+    rows.append({"text": "\u200b\u200b", "spans": [{"start": 0, "end": 1, "label": "name"}]})
+    assert morrow.train(rows, preset="fast", encoder=encoder).manifest["slots"] == []

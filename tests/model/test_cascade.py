@@ -57,7 +57,8 @@ def test_only_unsure_texts_reach_the_encoder(learner, models, monkeypatch):
 
 @pytest.mark.parametrize("learner", OPTIONS)
 def test_it_costs_little_on_later_rows_whatever_the_batch(learner, models):
-    assert (model := models[learner]).predictor.first
+    model = models[learner]
+    assert model.predictor.first
     ours, exact = (model.evaluate(LATER, all_periods=True, exact=each)["scores"] for each in (False, True))
     assert ours["accuracy"] >= exact["accuracy"] - 0.03
     together = model.predict_proba(TEXTS)
@@ -90,6 +91,24 @@ def test_a_model_from_scratch_is_checked_on_its_validation_rows(encoder, tmp_pat
     rows, dev = ([{"text": row["text"], "label": row["label"]} for row in part] for part in (PAST, LATER))
     pd.DataFrame(dev).to_csv(path := tmp_path / "dev.csv", index=False)
     assert morrow.train(rows, dev=path, encoder=encoder, learner="finetune", epochs=1).manifest["quick"]["rows"] == 300
+
+
+@pytest.mark.parametrize(("dated", "learner"), [(True, "frozen"), (False, "finetune")])
+def test_spans_alone_are_routed_by_their_own_confidence(dated, learner, encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("morrow.learners.finetune.dataset.VALIDATION_SHARE", 0.3)
+    rows = [
+        {"text": f"{row['text']} {place}", "spans": row["spans"], **({"time": row["time"]} if dated else {})}
+        for place, row in enumerate(ROWS[:900])
+    ]
+    model = morrow.train(rows, encoder=encoder, learner=learner, strategy="pooled", epochs=1, out=tmp_path / "model")
+    later = morrow.read([{"text": f"{text} {place}"} for place, text in enumerate(TEXTS, 600)])
+    sent_on = len(model.predictor.first.sends_on(model.predictor.first.predictor.scores(later))) / len(later)
+    assert 0 < model.manifest["quick"]["redone"] == pytest.approx(sent_on, abs=0.25)
+
+
+def test_a_new_precision_target_is_for_the_model_that_it_was_tested_on(models):
+    repaired = morrow.adapt(models["frozen"], LATER[:80], PAST, method="keep", target_precision=0.85)
+    assert repaired.predictor.first is None and repaired.manifest["quick"] is None
 
 
 @given(st.integers(0, 99), st.integers(200, 3000), st.floats(0, 0.5), st.floats(-1, 1))

@@ -52,6 +52,7 @@ def test_an_older_int8_model_keeps_its_fallback_when_it_is_saved_again(tmp_path)
     )
     assert new.manifest["format_version"] == VERSION and again.predictor.first.margin == old.predictor.first.margin
     np.testing.assert_array_equal(again.predict_proba(texts), old.predict_proba(texts))
+    assert "quick.onnx" in old.predictor.as_frozen().network.encoder.session.names
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))

@@ -6,15 +6,15 @@ from morrow.backtesting.backtester import Backtester
 
 
 class Backtesters:
-    def __init__(self, by_fold: Mapping[int, Backtester]) -> None:
-        """`by_fold` has the scored periods in order."""
-        self._by_fold, self.folds = by_fold, list(by_fold)
-        self.distinct, self.latest = list(dict.fromkeys(by_fold.values())), by_fold[self.folds[-1]]
+    def __init__(self, by_target: Mapping[int, Backtester], folds: list[int]) -> None:
+        """`by_target` has the scored periods, which are `folds`, and any earlier ones whose models serve in them."""
+        self._by_target, self.folds = by_target, folds
+        self.distinct, self.latest = list(dict.fromkeys(by_target.values())), by_target[folds[-1]]
         self.timeline, self.settings = self.latest.timeline, self.latest.settings
 
     def at(self, target: int) -> Backtester:
-        """Return a fold's backtester. Any other target has that of the fold before it, or else that of the first."""
-        return self._by_fold[max((fold for fold in self.folds if fold <= target), default=self.folds[0])]
+        """A target without a backtester of its own has that of the one before it, or else that of the first."""
+        return self._by_target[max((each for each in self._by_target if each <= target), default=min(self._by_target))]
 
     def prepare(
         self, strategies: Sequence[str], targets: Sequence[int], later: Mapping[int, Sequence[int]] = {}

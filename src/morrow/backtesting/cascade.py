@@ -74,7 +74,7 @@ def fit_cascade(
     changed = _changed(ours, theirs)
     semer, full_semer = (METRICS["semer"].score(each) or 0.0 for each in (ours, theirs))
     margin = _margin(margins, changed, len(changed) * (semer - full_semer))
-    if (sent_on := margins < margin).mean() > MAX_SENT_ON:
+    if (sent_on := margins < margin).mean() > MAX_SENT_ON or np.isinf(margin):
         return None
     front = FirstStage(replace(first, novelty=model.novelty), margin)
     for each, scores in pairs:

@@ -38,6 +38,7 @@ class BaseScores(NamedTuple):
     spans: list[list[dict]]
     offset: Callable[[np.ndarray], np.ndarray] | None = None  # a logit adjustment that is not linear in the weights
     familiarity: np.ndarray | None = None  # [rows], as in `Scores`
+    span_log_odds: np.ndarray | None = None  # [rows]; only a cascade's first stage needs them
 
     @classmethod
     def of(cls, scores: Scores) -> BaseScores:
@@ -50,7 +51,8 @@ class BaseScores(NamedTuple):
 
     def weighted(self, weights: np.ndarray) -> Scores:
         logits = weighted_sum(self.logits, self.forecasts, weights) + (self.offset(weights) if self.offset else 0)
-        return Scores(self.task, logits, self.spans, np.full(len(logits), np.inf), self.familiarity)
+        log_odds = np.full(len(logits), np.inf) if self.span_log_odds is None else self.span_log_odds
+        return Scores(self.task, logits, self.spans, log_odds, self.familiarity)
 
     def held_out(self, rows: Corpus) -> HeldOut:
         usable = rows.labelled & bool(self.task.names)

@@ -11,7 +11,7 @@ from morrow.data.corpus import Corpus, normalised, objects
 from morrow.data.periods import Calendar
 from morrow.features.encoder import Encoding
 from morrow.features.encoder_files import EncoderFiles
-from morrow.model.network import Network, Tensors, prefixed
+from morrow.model.network import FrozenNetwork, Network, Tensors, prefixed
 from morrow.model.novelty import NoveltyDetector
 from morrow.model.scores import Predictions, Scores
 from morrow.progress import bar
@@ -92,7 +92,10 @@ class Predictor:
 
     def as_frozen(self) -> Predictor:
         """Return the same model as heads over a fixed encoder, and without a cascade. Repairs work on that."""
-        return replace(self, network=self.network.as_frozen(), first=None)
+        network, first = self.network, self.first and self.first.predictor.network
+        if isinstance(first, FrozenNetwork) and not first.encoder.is_static:  # the same heads over the int8 encoder
+            network = first
+        return replace(self, network=network.as_frozen(), first=None)
 
     def scaled(self, scale: float) -> Predictor:
         """Return the predictor whose label logits are this one's times `scale`."""

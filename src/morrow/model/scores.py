@@ -38,7 +38,8 @@ class Scores(NamedTuple):
     def joined(cls, parts: Sequence[Scores]) -> Scores:
         tasks, logits, spans, log_odds, familiarity = zip(*parts, strict=True)
         all_spans = [row for part in spans for row in part]
-        factors = None if familiarity[0] is None else np.concatenate(familiarity)
+        filled = (np.ones(len(part.logits)) if part.familiarity is None else part.familiarity for part in parts)
+        factors = None if all(each is None for each in familiarity) else np.concatenate([*filled])
         return cls(tasks[0], np.concatenate(logits), all_spans, np.concatenate(log_odds), factors)
 
     @property

@@ -139,7 +139,8 @@ def _repaired(case: Case, model: Model, decision: Decision, settings: Settings) 
     if settings.target_precision:
         old_threshold = None if new_target else model.threshold
         threshold = repaired_threshold(case, calibrated, settings.target_precision, old_threshold)
-    return model.predictor if unchanged else calibrated.predictor, {
+    # The threshold was tested without the cascade, whose first stage has other confidences.
+    return replace(model.predictor, first=None) if unchanged else calibrated.predictor, {
         "threshold": threshold,
         "abstention": answered(calibrated.tested, threshold) if calibrated.backtested else None,
         "record": track_record(calibrated.backtested) if calibrated.backtested else [],

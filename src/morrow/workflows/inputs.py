@@ -20,6 +20,7 @@ from morrow.model.inputs import with_date_format
 from morrow.model.model import Model
 from morrow.settings import Settings
 from morrow.settings.groups import FinetuneSettings, StrategySettings
+from morrow.strategies import AUTO
 
 INHERITED: tuple[str, ...] = ("label_map", "label_separator", "metric", "gap", "seed", "exact")
 INHERITED += tuple(each.name for group in (FinetuneSettings, StrategySettings) for each in fields(group))
@@ -120,6 +121,8 @@ def neutral_encoder(model: Model, settings: Settings) -> Encoder:
     """Return an encoder that was not fine-tuned on the history, so that it treats old and new rows alike."""
     if not learner_named(model.manifest["learner"]).tunes_encoder:
         return model.predictor.network.encoder
+    if settings.encoder == AUTO:
+        settings = replace(settings, encoder=model.manifest["settings"]["encoder"])
     try:
         return pretrained_encoder(settings, exact=settings.exact)
     except InputError as error:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from morrow.backtesting.backtester import Backtester
 from morrow.backtesting.backtesters import Backtesters
 from morrow.backtesting.candidates import require
@@ -31,11 +33,22 @@ def open_backtesters(data: Any, settings: Settings) -> Backtesters:
     dated = leave_out(rows, rows.undated, "without a time, which may be later than a fold; train learns from them")
     timeline = Timeline(dated, settings, undated_left_out=len(rows) - len(dated))
     selection = encoder_selection(dated, settings, (name for name in settings.strategies if name != ONLINE))
-    chosen = {fold: selection.choose(timeline.past(fold)).name for fold in timeline.folds()}
+    folds = timeline.folds()
+    targets = [*_still_serving(timeline, folds[0], settings.delay_seconds), *folds]
+    chosen = {target: selection.choose(timeline.past(target)).name for target in targets}
     # An encoder that gives way to another need not embed all the rows from then on.
     ends = dict(zip(chosen.values(), [*list(chosen)[1:], None], strict=True))
     by_name = {name: backtester_for(timeline, replace(settings, encoder=name), end) for name, end in ends.items()}
-    return Backtesters({fold: by_name[name] for fold, name in chosen.items()})
+    return Backtesters({target: by_name[name] for target, name in chosen.items()}, folds)
+
+
+def _still_serving(timeline: Timeline, fold: int, delay: int | None) -> list[int]:
+    """Return the earlier target whose model serves as this fold begins, if its own labels are `delay` seconds late."""
+    calendar = timeline.corpus.calendar
+    if not (delay and calendar.dated):
+        return []
+    (target,) = calendar.periods(calendar.start(np.array([fold])) - np.timedelta64(delay, "s")) + timeline.settings.gap
+    return [int(target)] if target < fold and len(timeline.past_indices(target)) else []
 
 
 def encoder_selection(corpus: Corpus, settings: Settings, strategies: Iterable[str]) -> EncoderSelection:

@@ -44,7 +44,8 @@ class FrozenTrainer:
 
     def _span_network(self, weights: np.ndarray) -> FrozenNetwork:
         features, past = self.features, self.situation.past
-        if not (rows := past.take(used := past.tagged & (weights > 0))).slot_names:
+        rows = past.take(used := past.tagged & (weights > 0))
+        if not (rows.slot_names and any(features.encoder.offsets([text])[0] for text in rows.texts)):
             return FrozenNetwork(features.encoder, LabelHead.empty(features.width))
         if (key := used.tobytes()) not in self._span_trainers:
             self._span_trainers[key] = SpanTrainer(features, rows, self.settings)
@@ -71,15 +72,19 @@ class FrozenModel(Fitted):
     def scores(self, rows: Corpus, period: int, spans: bool = True) -> BaseScores:
         """Return each base model's logits. `predictor` sums them, but here their weights are not yet known."""
         trainer, stack = self._trainer, self._stack
-        found: list[list[dict]] = [[] for _ in range(len(rows))]
+        no_logits, no_spans = np.zeros((0, len(rows), 0), np.float32), [list[dict]() for _ in range(len(rows))]
+        scores = BaseScores(SingleLabel([]), no_logits, np.zeros((0, 0)), no_spans)
         if spans and trainer.situation.past.slot_names:
-            found = trainer.span_model(self.plan.weights).scores(rows, trainer.features).spans
+            tagged = trainer.span_model(self.plan.weights).scores(rows, trainer.features)
+            scores = scores._replace(spans=tagged.spans, span_log_odds=tagged.span_log_odds)
         if not stack:
-            return BaseScores(SingleLabel([]), np.zeros((0, len(rows), 0), np.float32), np.zeros((0, 0)), found)
-        logits = stack.logits(trainer.inputs(rows))
+            return scores
+        scores = scores._replace(
+            task=stack.task, logits=stack.logits(trainer.inputs(rows)), forecasts=stack.forecasts()
+        )
         if period == trainer.situation.target or not rows.calendar.dated:  # a model cannot tell named periods apart
-            return BaseScores(stack.task, logits, stack.forecasts(), found)
-        return BaseScores(stack.task, logits, stack.forecasts()[:0], found, partial(stack.time_adjuster().at, period))
+            return scores
+        return scores._replace(forecasts=scores.forecasts[:0], offset=partial(stack.time_adjuster().at, period))
 
     def holdout(self, predictor: Predictor, weights: np.ndarray) -> Holdout | None:
         """The model has learned every row, so score a proxy model on rows that were held out from that."""

@@ -39,7 +39,7 @@ class SpanTrainer:
     """Trains on all its rows alike. Unequal weights continue from that with a short run, so strategies cost little."""
 
     def __init__(self, features: Features, rows: Corpus, settings: LearnerSettings) -> None:
-        """Every row must be annotated for spans, and some row must have one."""
+        """Every row must be annotated for spans, and some row must have one, and some a word."""
         self._features, self._rows, self._task = features, rows, Spans(rows.slot_names)
         self._lexicon, self._sizes = _lexicon_and_sizes(features, rows)
         blocks = min(-(-sum(map(len, rows.texts)) // BLOCK_CHARACTERS), int(np.count_nonzero(self._sizes)))
