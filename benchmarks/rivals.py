@@ -43,7 +43,7 @@ def model2vec(texts, is_english):
     from model2vec import StaticModel
 
     name = "minishlab/potion-base-8M" if is_english else "minishlab/potion-multilingual-128M"
-    return StaticModel.from_pretrained(name, force_download=False).encode(list(texts), use_multiprocessing=False)
+    return StaticModel.from_pretrained(name, force_download=False).encode(list(texts))
 
 
 def scores(peer, inputs, rows, month):
