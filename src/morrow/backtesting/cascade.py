@@ -1,8 +1,9 @@
 """Puts a static model in front of a trained one, and sets the margin above which it answers in that one's place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,7 @@ TOLERANCE = 0.002  # the most that the cascade is expected to add to SemER, whic
 PRIOR_COST, PRIOR_CHANGES, MIN_COST = 0.3, 30, 0.1
 MIN_ROWS = 200  # the held-out rows that a margin needs
 ENOUGH_TAGGED_ROWS = 500  # a tagger is slow to train, so it is tried on the latest folds until they have this many
+TAGGER_EPOCHS = 5  # about half of the usual, which adds less to the time of a monthly `train`
 MAX_SENT_ON = 0.75  # if a larger share goes on to the full model, the first stage is not worth its time and memory
 MIN_ENCODER_BYTES = 30e6  # a smaller transformer is about as quick as static vectors with n-grams
 
@@ -63,7 +65,7 @@ def fit_cascade(
     except InputError as error:  # fine-tuning can use an encoder whose own pooling is unknown or unsupported
         note(f"The model gets no cascade. {error}")
         return None
-    first, quick = _StaticStage(encoder, situation, holdouts, strategy, replace(settings, epochs=None)).fit()
+    first, quick = _StaticStage(encoder, situation, holdouts, strategy, replace(settings, epochs=TAGGER_EPOCHS)).fit()
     pairs = list(zip(holdouts, quick, strict=True))
     if (first.labels, list(first.slots)) != (model.labels, list(model.slots)):
         return None  # as when a strategy leaves out the rows of a label
@@ -105,20 +107,26 @@ class _StaticStage:
 
     def fit(self) -> tuple[Predictor, list[Scores]]:
         """Return the target's model, and the scores of each holdout under weights from the others."""
-        learner, found = self._learner, []
-        with bar("Fitting the cascade", len(self._holdouts) + 1) as advance:
-            for scores in Local().map(_StaticStage._scores, self, self._holdouts, most=learner.parallel_fits):
-                found.append(scores)
+        learner, holdouts = self._learner, self._holdouts
+        jobs: list[Callable[[], Any]] = [self._final_model, *(partial(self._scores, each) for each in holdouts)]
+        with bar("Fitting the cascade", len(jobs)) as advance:
+            results = []
+            for result in Local().map(lambda _, job: job(), None, jobs, most=learner.parallel_fits):
+                results.append(result)
                 advance(1)
-            held_out = [scores.held_out(each.rows) for each, scores in zip(self._holdouts, found, strict=True)]
-            weights, others = learner.calibrate(self._situation, self._strategy, held_out)
-            predictor = self._fitted(self._situation).predictor(weights)
-            advance(1)
+        model, *found = results
+        held_out = [scores.held_out(each.rows) for each, scores in zip(holdouts, found, strict=True)]
+        weights, others = learner.calibrate(self._situation, self._strategy, held_out)
         others = others if len(found) > 1 else [weights]
-        return predictor, [scores.weighted(own) for scores, own in zip(found, others, strict=False)]
+        return model.predictor(weights), [scores.weighted(own) for scores, own in zip(found, others, strict=False)]
 
     def _fitted(self, situation: Situation) -> Fitted:
         return next(self._learner.fit(situation, [self._strategy], Workspace()))
+
+    def _final_model(self) -> Fitted:
+        model = self._fitted(self._situation)
+        model.scores(self._situation.past.take(slice(1)), self._situation.target)  # its tagger is trained on first use
+        return model
 
     def _scores(self, holdout: Holdout) -> BaseScores:
         situation, rows = holdout.situation, holdout.rows.with_labels_on(np.zeros(len(holdout.rows), bool))
