@@ -88,7 +88,9 @@ def test_a_rival_that_is_no_better_is_left(hub, folders):
 
 @pytest.mark.parametrize("options", [{"budget": 0.01}, {"preset": "fast"}, {"until": "2024-02"}])
 def test_only_what_is_tried_is_downloaded(options, hub):
-    assert chosen(**options)["name"] == ENGLISH.name and hub["asked"] == {ENGLISH.name}
+    facts = chosen(**options)
+    assert facts["name"] == ENGLISH.name and hub["asked"] == {ENGLISH.name}
+    assert ("would exceed --budget" in facts["reason"]) == ("budget" in options)
 
 
 def test_without_a_network_it_uses_the_encoder_that_it_has(hub, capsys):

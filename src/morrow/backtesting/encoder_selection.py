@@ -62,10 +62,12 @@ class EncoderSelection:
         if self._settings.preset == "fast":
             return EncoderChoice(default.name, f"{language}. The model has static vectors distilled from that encoder.")
         older, newer = _newest_split(judged.for_task("label").take(judged.labelled))
-        can_compare = len(older) + len(newer) >= MIN_ROWS and older.can_be_learned
-        rivals = [each for each in rivals if can_compare and self._fits_budget(each, past) and self._is_available(each)]
+        rivals = rivals if len(older) + len(newer) >= MIN_ROWS and older.can_be_learned else []
+        too_slow = [each.name for each in rivals if not self._fits_budget(each, past)]
+        left_out = f" Embedding the history with {' or '.join(too_slow)} would exceed --budget." if too_slow else ""
+        rivals = [each for each in rivals if each.name not in too_slow and self._is_available(each)]
         if not rivals:
-            return EncoderChoice(default.name, f"{language}.")
+            return EncoderChoice(default.name, f"{language}.{left_out}")
 
         best, metric = default.name, METRICS["error"]
         results = {each.name: self._validated(each.name, older, newer, len(judged)) for each in (default, *rivals)}
@@ -78,7 +80,8 @@ class EncoderSelection:
             f"it did better than {default.name} ({scores})" if best != default.name else "no rival was clearly better"
         )
         comparison = tuple({"encoder": name, "error": error} for name, error in errors.items())
-        return EncoderChoice(best, f"{language}, and on {count(len(newer), 'held-out row')} {outcome}.", comparison)
+        reason = f"{language}, and on {count(len(newer), 'held-out row')} {outcome}.{left_out}"
+        return EncoderChoice(best, reason, comparison)
 
     def _fits_budget(self, encoder: Candidate, past: Corpus) -> bool:
         """Return whether the reference laptop can embed the whole past within the budget."""
@@ -113,7 +116,7 @@ def _is_available(encoder: Candidate) -> bool:
 
 
 def _at_last_doubling(past: Corpus) -> Corpus:
-    """Return the rows up to the last period by which they had grown by `GROWTH` since the one before it that had."""
+    """Return the rows up to the last period by which they had doubled, counting from the first period onward."""
     size = 0
     for end in np.cumsum(list(past.period_sizes.values())).tolist():
         size = end if end >= GROWTH * size else size

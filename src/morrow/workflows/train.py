@@ -1,14 +1,16 @@
 """`train` fits the model for the period after the data."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from morrow.backtesting.backtester import Backtester
-from morrow.backtesting.cascade import fit_cascade, is_worth_trying
+from morrow.backtesting.cascade import Cascade, fit_cascade, is_worth_trying
 from morrow.backtesting.forecast import forecast, track_record
 from morrow.backtesting.selection import ValidationResults
 from morrow.backtesting.strategy_selection import Choice
-from morrow.backtesting.threshold import answered, threshold_for
+from morrow.backtesting.threshold import answered, is_reachable, threshold_for
 from morrow.backtesting.timeline import Timeline
 from morrow.data.corpus import Corpus
 from morrow.data.select import require_labels
@@ -17,6 +19,7 @@ from morrow.learners.base import Holdout
 from morrow.model.learned import LearnedRows
 from morrow.model.manifest import Manifest, provenance
 from morrow.model.model import Model
+from morrow.model.predictor import Predictor
 from morrow.progress import note
 from morrow.settings import Settings
 from morrow.workflows.abstaining import with_inherited_threshold
@@ -46,12 +49,8 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
     fitted, weights = backtester.fit(choice.strategy, choice.fold)
     predictor = fitted.predictor(weights)
     backtester.finish()
-    cascade, served = None, results
-    if not settings.exact and is_worth_trying(predictor):
-        holdouts = _holdouts(timeline, results) if results else [*filter(None, [fitted.holdout(predictor, weights)])]
-        cascade = fit_cascade(
-            predictor, timeline.situation(choice.fold), choice.strategy, holdouts, backtester.settings
-        )
+    served = results
+    cascade = _cascade(backtester, choice, results, predictor, partial(fitted.holdout, predictor, weights))
     if cascade and results:
         served = ValidationResults(cascade.scored)
         threshold = threshold_for(served, settings.target_precision) if settings.target_precision else threshold
@@ -77,9 +76,26 @@ def train(data: Any, settings: Settings, replaced: Manifest | None = None) -> Mo
     return Model.of(cascade.predictor if cascade else predictor, facts, learned).with_list(entities)
 
 
-def _holdouts(timeline: Timeline, results: ValidationResults) -> list[Holdout]:
-    pairs = zip(results.origins, results.folds, strict=True)
-    return [Holdout(timeline.situation(fold), *scored) for fold, scored in pairs]
+def _cascade(
+    backtester: Backtester,
+    choice: Choice,
+    results: ValidationResults | None,
+    model: Predictor,
+    hold_out: Callable[[], Holdout | None],
+) -> Cascade | None:
+    """Set the margin on the forward test's `results`, or else on `hold_out()`. It must keep any precision target."""
+    timeline, settings = backtester.timeline, backtester.settings
+    if settings.exact or not is_worth_trying(model):
+        return None
+    if results:
+        pairs = zip(results.origins, results.folds, strict=True)
+        holdouts = [Holdout(timeline.situation(fold), *scored) for fold, scored in pairs]
+    else:
+        holdouts = [*filter(None, [hold_out()])]
+    cascade = fit_cascade(model, timeline.situation(choice.fold), choice.strategy, holdouts, settings)
+    if cascade and settings.target_precision:
+        return cascade if is_reachable(ValidationResults(cascade.scored), settings.target_precision) else None
+    return cascade
 
 
 def _target(corpus: Corpus, settings: Settings) -> int:
