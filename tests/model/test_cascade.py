@@ -27,6 +27,7 @@ def tiny_encoders_count():
         patch.setattr(cascade, "MIN_ENCODER_BYTES", 0)
         patch.setattr(cascade, "TOLERANCE", 0.03)  # so few rows could not show a smaller loss
         patch.setattr(cascade, "MAX_SENT_ON", 1)  # a tiny fine-tuned model seldom agrees with the static one
+        patch.setattr(cascade, "MAX_TAGGED_SENT_ON", 1)
         yield
 
 
@@ -109,6 +110,13 @@ def test_spans_alone_are_routed_by_their_own_confidence(dated, learner, encoder,
 def test_a_new_precision_target_is_for_the_model_that_it_was_tested_on(models):
     repaired = morrow.adapt(models["frozen"], LATER[:80], PAST, method="keep", target_precision=0.85)
     assert repaired.predictor.first is None and repaired.manifest["quick"] is None
+
+
+def test_a_first_stage_that_answers_too_few_texts_is_left_out(encoder, monkeypatch):
+    monkeypatch.setattr(cascade, "_margin", lambda margins, *_: float(np.quantile(margins, 0.6)))
+    for limit, is_kept in (0.65, True), (0.55, False):
+        monkeypatch.setattr(cascade, "MAX_SENT_ON", limit)
+        assert bool(morrow.train(PAST, encoder=encoder, task="label", strategy="pooled").manifest["quick"]) == is_kept
 
 
 @given(st.integers(0, 99), st.integers(200, 3000), st.floats(0, 0.5), st.floats(-1, 1))

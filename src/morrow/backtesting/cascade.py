@@ -33,7 +33,8 @@ PRIOR_COST, PRIOR_CHANGES, MIN_COST = 0.3, 30, 0.1
 MIN_ROWS = 200  # the held-out rows that a margin needs
 ENOUGH_TAGGED_ROWS = 500  # a tagger is slow to train, so it is tried on the latest folds until they have this many
 TAGGER_EPOCHS = 5  # about half of the usual, which adds less to the time of a monthly `train`
-MAX_SENT_ON = 0.75  # if a larger share goes on to the full model, the first stage is not worth its time and memory
+# If a larger share goes on to the full model, the first stage saves no time. One with a tagger is three times as slow.
+MAX_SENT_ON, MAX_TAGGED_SENT_ON = 0.75, 0.55
 MIN_ENCODER_BYTES = 30e6  # a smaller transformer is about as quick as static vectors with n-grams
 
 
@@ -76,7 +77,8 @@ def fit_cascade(
     changed = _changed(ours, theirs)
     semer, full_semer = (METRICS["semer"].score(each) or 0.0 for each in (ours, theirs))
     margin = _margin(margins, changed, len(changed) * (semer - full_semer))
-    if (sent_on := margins < margin).mean() > MAX_SENT_ON or np.isinf(margin):
+    sent_on = margins < margin
+    if np.isinf(margin) or sent_on.mean() > (MAX_TAGGED_SENT_ON if model.slots else MAX_SENT_ON):
         return None
     front = FirstStage(replace(first, novelty=model.novelty), margin)
     for each, scores in pairs:

@@ -1,4 +1,4 @@
-"""The encoders that Morrow chooses among, by the language of the texts. docs/presets.md gives the evidence for them."""
+"""The encoders that Morrow chooses among, by the language of the texts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
