@@ -30,8 +30,11 @@ def options(encoder):
 
 
 @pytest.fixture
-def runs(monkeypatch, tmp_path):
-    """The dataset of each run that was trained, starting from an empty cache."""
+def runs(monkeypatch, tmp_path, cache):
+    """The dataset of each run that was trained, starting from a cache that has only the exported graphs."""
+    for folder in (tmp_path / "cache", cache / "encoders"):
+        folder.mkdir(exist_ok=True)
+    (tmp_path / "cache" / "encoders").symlink_to(cache / "encoders")
     monkeypatch.setenv("MORROW_CACHE", str(tmp_path / "cache"))
     datasets, train = [], trainer.train
     monkeypatch.setattr(trainer, "train", lambda model, *rest: datasets.append(model.dataset) or train(model, *rest))
