@@ -81,6 +81,8 @@ def test_no_text_leaves_it_out_and_a_large_report_stays_small(encoder):
     rows = [{**row, "text": row["text"] + " secretword" * 60} for row in morrow.simulate(months=40, rows_per_month=40)]
     options = {"encoder": encoder, "task": "label", "strategies": "pooled"}
     quoting = morrow.backtest(rows, folds=38, **options).html()
-    silent = morrow.backtest(rows, folds=2, no_text=True, **options).html()
+    result = morrow.backtest(rows, folds=2, no_text=True, **options)
+    silent = result.html()
+    assert (result.predictions.predicted != result.predictions.label).any()  # so there were mistakes to quote
     assert "secretword" in quoting and len(quoting) < 300_000
     assert "secretword" not in silent and "quotes users" not in silent

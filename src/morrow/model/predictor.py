@@ -128,11 +128,8 @@ class Predictor:
         keys = list(zip(texts, periods.tolist(), strict=True))
         index_of = {each: index for index, each in enumerate(dict.fromkeys(keys))}
         distinct, periods = objects([text for text, _ in index_of]), np.array([period for _, period in index_of])
-        scores = self._encode_and_score(distinct, periods)
-        indices = [index_of[each] for each in keys]
-        spans = [[dict(span) for span in scores.spans[index]] for index in indices]
-        familiarity = None if scores.familiarity is None else scores.familiarity[indices]
-        return Scores(self.task, scores.logits[indices], spans, scores.span_log_odds[indices], familiarity)
+        scores = self._encode_and_score(distinct, periods).take(np.array([index_of[each] for each in keys], np.int64))
+        return scores._replace(spans=[[dict(span) for span in row] for row in scores.spans])  # repeats share no spans
 
     def _encode_and_score(self, texts: np.ndarray, periods: np.ndarray) -> Scores:
         def own(rows: np.ndarray | slice) -> Scores:
